@@ -1,0 +1,45 @@
+"""Parley's inference engine: text in, typed results out. Only the names below are public."""
+
+from engine.serving import open_engine
+from engine.types import (
+    AD_HOMINEM_TYPES,
+    DEFAULT_STRENGTH,
+    DEFAULT_TONES,
+    MAX_STRENGTH,
+    TONES,
+    Detection,
+    Engine,
+    EngineError,
+    EngineSettings,
+    EngineStatus,
+    EngineUnavailableError,
+    Kind,
+    Message,
+    Reply,
+    ReplyRequest,
+    Risk,
+    Scores,
+    Sensitivity,
+)
+
+__all__ = [
+    "AD_HOMINEM_TYPES",
+    "DEFAULT_STRENGTH",
+    "DEFAULT_TONES",
+    "MAX_STRENGTH",
+    "TONES",
+    "Detection",
+    "Engine",
+    "EngineError",
+    "EngineSettings",
+    "EngineStatus",
+    "EngineUnavailableError",
+    "Kind",
+    "Message",
+    "Reply",
+    "ReplyRequest",
+    "Risk",
+    "Scores",
+    "Sensitivity",
+    "open_engine",
+]

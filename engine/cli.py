@@ -1,0 +1,5 @@
+"""The engine's commands, mounted by bot/cli.py."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,150 @@
+"""The values that cross the engine's face. Importing this module loads no model library."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+MAX_TEXT_LENGTH = 20_000
+"""Characters in a text or a post. Discord's own limit is 4,000."""
+
+AD_HOMINEM_TYPES = ("stupidity", "ignorance", "trolling", "bias", "condescension", "other")
+HATE_TARGETS = ("race", "religion", "women", "men", "sexuality", "trans", "disability", "origin", "other")
+TONES = ("polite", "detox", "joy", "sadness", "anger", "fear", "empathy", "hope", "humour")
+DEFAULT_STRENGTH = 1.0
+MAX_STRENGTH = 2.0
+DEFAULT_TONES: Mapping[str, float] = {"polite": DEFAULT_STRENGTH, "detox": DEFAULT_STRENGTH}
+
+
+class EngineError(Exception):
+    """A fault whose message names the cause and the cure, and holds no member's text."""
+
+
+class EngineUnavailableError(EngineError):
+    """A served engine could not be reached. The same call may succeed later."""
+
+
+class Sensitivity(StrEnum):
+    """How readily a message is flagged. `LOW` is the strictest: it flags the least."""
+
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+
+class Kind(StrEnum):
+    """What a reply answers."""
+
+    HATE = "hate"
+    AD_HOMINEM = "ad_hominem"
+    CHAT = "chat"
+
+
+class Risk(StrEnum):
+    """Content that needs a moderator and must never be answered with generated text."""
+
+    THREAT = "threat"
+    SELF_HARM = "self_harm"
+    MINOR_SEXUAL = "minor_sexual"
+
+
+@dataclass(frozen=True)
+class Message:
+    """Raw Discord text, and the post that it answers."""
+
+    text: str
+    post: str = ""
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One detector's verdict."""
+
+    score: float = 0.0
+    level: Sensitivity | None = None
+    """The strictest sensitivity that flags the message, if any does."""
+    labels: tuple[str, ...] = ()
+    """Ad hominem types or hate targets, the most likely first. Empty when `level` is None."""
+
+    def flagged(self, sensitivity: Sensitivity) -> bool:
+        order = list(Sensitivity)
+        return self.level is not None and order.index(self.level) <= order.index(sensitivity)
+
+
+@dataclass(frozen=True)
+class Scores:
+    ad_hominem: Detection = Detection()
+    hate: Detection = Detection()
+    risks: tuple[Risk, ...] = ()
+    """Risks clear enough for a card. `reply` also withholds generated text on weaker signs."""
+
+    def kind(self, sensitivity: Sensitivity) -> Kind:
+        """The kind of reply that these scores call for. Hate outranks an ad hominem."""
+        if self.hate.flagged(sensitivity):
+            return Kind.HATE
+        return Kind.AD_HOMINEM if self.ad_hominem.flagged(sensitivity) else Kind.CHAT
+
+
+@dataclass(frozen=True)
+class ReplyRequest:
+    message: Message
+    kind: Kind
+    tones: Mapping[str, float] = field(default_factory=lambda: dict(DEFAULT_TONES))
+    """Strength by tone name, from 0 to `MAX_STRENGTH`. Empty means unguided."""
+    recent: tuple[str, ...] = ()
+    """Replies posted lately, which must not be repeated."""
+    seed: int | None = None
+    raw: bool = False
+    """Give the first sample, unvetted."""
+    saliensim: bool = True
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    fallback: bool = False
+    """True when `text` is a fixed line."""
+    reason: str = ""
+    """Why a fixed line was used: a `Risk` value, `vetting` or `generator`."""
+
+
+@dataclass(frozen=True)
+class EngineStatus:
+    device: str
+    detector: str
+    generator: str
+    queued: int = 0
+    faults: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class EngineSettings:
+    """The `[engine]` table of config.toml."""
+
+    device: str = "auto"
+    """`auto`, `cpu`, `cuda` or `cuda:N`."""
+    threads: int = 0
+    """CPU threads; 0 takes every core."""
+    weights: Path | None = None
+    """A folder made by `parley train`. Parts that it lacks come from the shipped weights."""
+    generator: str = ""
+    """A Hugging Face causal LM to use in place of the shipped generator."""
+    url: str = ""
+    """The address of a `parley serve`. When set, no model loads in this process."""
+
+
+class Engine(Protocol):
+    """What the bot sees. No method blocks the event loop, and concurrent calls are batched."""
+
+    async def score(self, messages: Sequence[Message]) -> list[Scores]: ...
+
+    async def explain(self, message: Message, kind: Kind) -> tuple[str, ...]:
+        """The few words that drove the hate or ad hominem score."""
+        ...
+
+    async def reply(self, request: ReplyRequest) -> Reply: ...
+
+    async def status(self) -> EngineStatus: ...
+
+    async def close(self) -> None: ...
