@@ -1,0 +1,1 @@
+"""Scores messages: a small screen clears the calm ones, and RoBERTa judges the rest."""

@@ -1,0 +1,141 @@
+"""The path of a message: clean it, cut it into windows, screen each, and let the judge read the doubtful ones."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from engine.detection.calibration import Calibration
+from engine.detection.networks import Screen, run_rows
+from engine.detection.outputs import AD_HOMINEM, ALARMS, HATE, INDEX, SERVED, TYPES
+from engine.detection.roberta import ServedJudge
+from engine.detection.windows import PairTokenizer, frame, split_windows
+from engine.models.checkpoint import Checkpoint
+from engine.models.files import CALIBRATION, JUDGE, LEXICON, SCREEN, load_part, locate
+from engine.models.hub import Base
+from engine.models.linear import Precision
+from engine.text import Lexicon, clean
+from engine.types import Kind, Message, Scores
+
+NOTHING = -20.0
+"""The logit of a head that had nothing to read."""
+_READS_PAIR = torch.tensor([head in (AD_HOMINEM, *TYPES) for head in SERVED])
+_PAIR, _ALONE, _BOTH = range(3)
+_HEADS_READ = torch.stack([_READS_PAIR, ~_READS_PAIR, torch.ones_like(_READS_PAIR)])
+_SUSPECT_WORDS, _SHOWN_WORDS = 6, 3
+
+
+@dataclass
+class Rows:
+    """The token rows of some messages."""
+
+    messages: int
+    tokens: list[list[int]] = field(default_factory=list)
+    owners: list[int] = field(default_factory=list)
+    roles: list[int] = field(default_factory=list)
+
+    @property
+    def heads(self) -> torch.Tensor:
+        """[rows, SERVED]: whether the row speaks for the head. Hate never reads the post."""
+        return _HEADS_READ[self.roles]
+
+    def pool(self, logits: torch.Tensor) -> torch.Tensor:
+        """Each message's highest logits. Types and targets come from the window that scored highest."""
+        logits = logits.masked_fill(~self.heads, NOTHING)
+        owners = torch.tensor(self.owners, dtype=torch.long)
+        pooled = torch.full((self.messages, len(SERVED)), NOTHING)
+        pooled.scatter_reduce_(0, owners[:, None].expand_as(logits), logits, "amax")
+        for head, prefix in ((AD_HOMINEM, "type:"), (HATE, "target:")):
+            best = logits[:, INDEX[head]] == pooled[owners, INDEX[head]]
+            columns = torch.tensor([INDEX[name] for name in SERVED if name.startswith(prefix)])
+            pooled[owners[best, None], columns] = logits[best][:, columns]
+        return pooled
+
+
+@dataclass
+class Detector:
+    lexicon: Lexicon
+    tokenizer: PairTokenizer
+    judge: nn.Module
+    screen: nn.Module
+    calibration: Calibration
+    device: torch.device
+    name: str = ""
+
+    @classmethod
+    def load(cls, weights: Path | None, precision: Precision) -> "Detector":
+        adapter, about = load_part(locate(JUDGE, weights))
+        base = Base(**about["base"])
+        source = Checkpoint(base.fetch(), adapter)
+        judge = ServedJudge(source, precision)
+        tensors, shape = load_part(locate(SCREEN, weights))
+        screen = Screen(judge.words, shape["width"], shape["layers"]).to(precision.device)
+        screen.load_state_dict(tensors)
+        screen.fold()
+        return cls(
+            Lexicon.load(locate(LEXICON, weights)),
+            PairTokenizer(source.folder),
+            judge,
+            screen.to(precision.dtype).eval(),
+            Calibration.load(locate(CALIBRATION, weights)),
+            precision.device,
+            f"{base.name} ({precision})",
+        )
+
+    def score(self, messages: Sequence[Message], screened: bool = True) -> list[Scores]:
+        return [self.calibration.scores(logits) for logits in self.logits(messages, screened).tolist()]
+
+    def logits(self, messages: Sequence[Message], screened: bool = True) -> torch.Tensor:
+        """[messages, SERVED] for raw messages. Rows that the screen clears keep the screen's own logits."""
+        rows = self.rows([clean(message, self.lexicon) for message in messages])
+        logits = torch.full((len(rows.tokens), len(SERVED)), NOTHING)
+        doubtful = torch.ones(len(rows.tokens), dtype=torch.bool)
+        if screened and rows.tokens:
+            logits[:, : len(ALARMS)] = first = self.run(self.screen, rows.tokens)
+            gates = torch.tensor([self.calibration.gates.get(head, math.inf) for head in ALARMS])
+            doubtful = ((first >= gates) & rows.heads[:, : len(ALARMS)]).any(1)
+        if picked := doubtful.nonzero()[:, 0].tolist():
+            logits[picked] = self.run(self.judge, [rows.tokens[index] for index in picked])
+        return rows.pool(logits)
+
+    def rows(self, cleaned: Sequence[Message]) -> Rows:
+        rows = Rows(len(cleaned))
+        texts = self.tokenizer.encode([message.text for message in cleaned])
+        posts = self.tokenizer.encode([message.post for message in cleaned])
+        for owner, (text, post) in enumerate(zip(texts, posts, strict=True)):
+            for window in split_windows(text) if text else ():
+                rows.tokens += [frame(window, post), frame(window)] if post else [frame(window)]
+                rows.roles += [_PAIR, _ALONE] if post else [_BOTH]
+            rows.owners += [owner] * (len(rows.tokens) - len(rows.owners))
+        return rows
+
+    def read(self, pairs: Sequence[Message]) -> torch.Tensor:
+        """Every logit of the judge for short, cleaned pairs, each read as one row."""
+        texts = self.tokenizer.encode([pair.text for pair in pairs])
+        posts = self.tokenizer.encode([pair.post for pair in pairs])
+        return self.run(self.judge, [frame(split_windows(text)[0], post) for text, post in zip(texts, posts, strict=True)])
+
+    def run(self, network: nn.Module, rows: Sequence[Sequence[int]]) -> torch.Tensor:
+        return run_rows(network, rows, self.device, 65536 if self.device.type == "cuda" else 768)
+
+    def explain(self, message: Message, kind: Kind) -> tuple[str, ...]:
+        """The words whose removal lowers the score most. The screen picks suspects, and the judge weighs them."""
+        column = INDEX[HATE if kind is Kind.HATE else AD_HOMINEM]
+        windows = split_windows(self.tokenizer.encode([clean(message, self.lexicon).text])[0])
+        worst = windows[int(self.run(self.screen, [frame(window) for window in windows])[:, column].argmax())]
+        words = self.tokenizer.decode(worst).split()
+
+        def drops(network: nn.Module, suspects: Sequence[int]) -> dict[int, float]:
+            texts = [" ".join(words), *(" ".join(words[:index] + words[index + 1 :]) for index in suspects)]
+            rows = [frame(split_windows(tokens)[0]) for tokens in self.tokenizer.encode(texts)]
+            whole, *rest = self.run(network, rows)[:, column].tolist()
+            fallen = {index: whole - logit for index, logit in zip(suspects, rest, strict=True)}
+            return dict(sorted(fallen.items(), key=lambda item: -item[1]))
+
+        weighed = drops(self.judge, list(drops(self.screen, range(len(words))))[:_SUSPECT_WORDS])
+        least = max(0.0, 0.3 * max(weighed.values(), default=0.0))
+        chosen = sorted([index for index, drop in weighed.items() if drop > least][:_SHOWN_WORDS])
+        return tuple(dict.fromkeys(filter(None, (words[index].strip(".,!?\"'():;") for index in chosen))))

@@ -1,0 +1,56 @@
+"""Pretrained bases, downloaded once at a pinned revision."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import LocalEntryNotFoundError
+
+from engine.types import EngineError
+
+_FILES = ["config.json", "tokenizer*.json", "special_tokens_map.json", "vocab.json", "merges.txt", "model*.safetensors*"]
+
+
+@dataclass(frozen=True)
+class Base:
+    name: str
+    """A hub name or a folder."""
+    revision: str | None = None
+
+    def fetch(self) -> Path:
+        """The folder that holds the model. A complete cached copy needs no network."""
+        if Path(self.name).is_dir():
+            return Path(self.name)
+        try:
+            return self._cached() or self._download()
+        except Exception as error:  # the hub's client raises its own, the HTTP library's and the system's errors
+            cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+            raise EngineError(
+                f"Could not download the model {self.name}: {cause}\n"
+                "Check the name, the connection to huggingface.co and the free disk space, then start again."
+            ) from error
+
+    def _cached(self) -> Path | None:
+        try:
+            folder = Path(
+                snapshot_download(self.name, revision=self.revision, allow_patterns=_FILES, local_files_only=True)
+            )
+        except LocalEntryNotFoundError:
+            return None
+        return folder if _complete(folder) else None
+
+    def _download(self) -> Path:
+        print(f"Downloading {self.name} (first start only)", file=sys.stderr)
+        folder = Path(snapshot_download(self.name, revision=self.revision, allow_patterns=_FILES))
+        if not _complete(folder):
+            raise FileNotFoundError("it needs config.json, tokenizer.json and safetensors weights")
+        return folder
+
+
+def _complete(folder: Path) -> bool:
+    return all(any(folder.glob(name)) for name in ("config.json", "tokenizer.json", "model*.safetensors"))
+
+
+ROBERTA = Base("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b")
+SMOLLM = Base("HuggingFaceTB/SmolLM2-360M-Instruct", "a10cc1512eabd3dde888204e902eca88bddb4951")

@@ -1,0 +1,88 @@
+"""Serving-time linear layers: int8 on a CPU, bfloat16 on a GPU."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+from torch import nn
+
+from engine.models.device import fast_bfloat16, has_vnni
+
+_BLOCK = 64
+
+
+@cache
+def _hadamard() -> torch.Tensor:
+    matrix = torch.ones(1, 1)
+    while len(matrix) < _BLOCK:
+        matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
+    return matrix / _BLOCK**0.5
+
+
+class Int8Linear(nn.Module):
+    """Weights scaled by output channel and inputs by row, so that a row's result is the same in any batch.
+
+    Both are first rotated in blocks. That leaves their product as it was, and spreads the few huge activations of a
+    transformer that would otherwise use up the whole int8 range.
+    """
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
+        super().__init__()
+        self._rotation, self._bias = _hadamard(), bias
+        rotated = (weight.reshape(-1, _BLOCK) @ self._rotation).view(weight.shape)
+        scales = torch.maximum(rotated.amax(1), -rotated.amin(1)).clamp(min=1e-8) / 127
+        whole = rotated.div_(scales[:, None]).round_().to(torch.int8)
+        self._on_x86 = "fbgemm" in torch.backends.quantized.supported_engines
+        self._on_x86 &= torch.backends.quantized.engine != "qnnpack"
+        torch.backends.quantized.engine = "fbgemm" if self._on_x86 else "qnnpack"
+        with warnings.catch_warnings(action="ignore"):  # torch announces that these kernels will move to torchao
+            zeros = torch.zeros(len(scales), dtype=torch.long)
+            self._packed = torch.ops.quantized.linear_prepack(
+                torch._make_per_channel_quantized_tensor(whole, scales.double(), zeros, 0), None
+            )
+        # Without VNNI, x86 sums pairs of products in 16 bits, which only 7-bit inputs cannot overflow.
+        self._levels = 127 if has_vnni() else 63
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        rotated = (inputs.reshape(-1, _BLOCK) @ self._rotation).view(inputs.shape)
+        peaks = rotated.abs().amax(-1, keepdim=True).clamp_(min=1e-8)
+        if self._on_x86:
+            product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default(
+                rotated.div_(peaks), 1 / self._levels, self._levels + 1, self._packed
+            )
+        else:
+            product = torch.ops.quantized.linear_dynamic(rotated.div_(peaks), self._packed)
+        return product.mul_(peaks) if self._bias is None else torch.addcmul(self._bias, product, peaks)
+
+
+@dataclass(frozen=True)
+class Precision:
+    """Where a served model lives, and in what arithmetic."""
+
+    device: torch.device
+    dtype: torch.dtype = torch.float32
+    int8: bool = False
+
+    @classmethod
+    def best(cls, device: torch.device) -> "Precision":
+        if device.type == "cpu":
+            return cls(device, int8=True)
+        return cls(device, torch.bfloat16 if fast_bfloat16(device) else torch.float32)
+
+    def __str__(self) -> str:
+        return "int8" if self.int8 else str(self.dtype).removeprefix("torch.")
+
+    def tensor(self, tensor: torch.Tensor) -> torch.Tensor:
+        """Always a copy, so that no part of the file stays mapped into memory."""
+        return tensor.to(self.device, self.dtype, copy=True)
+
+    def linear(self, weight: torch.Tensor, bias: torch.Tensor | None = None) -> nn.Module:
+        bias = None if bias is None else self.tensor(bias)
+        if self.int8 and weight.shape[1] % _BLOCK == 0:
+            return Int8Linear(weight.float(), bias)
+        layer = nn.Linear(weight.shape[1], weight.shape[0], bias=False, device="meta")
+        layer.weight = nn.Parameter(self.tensor(weight), requires_grad=False)
+        if bias is not None:
+            layer.bias = nn.Parameter(bias, requires_grad=False)
+        return layer

@@ -1,0 +1,49 @@
+"""Folds Unicode to lower-case ASCII by how it looks, and names emoji.
+
+Transliteration libraries go by sound (Cyrillic `р` becomes `r`), which is the wrong map for disguised English.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_LOOK_ALIKES = str.maketrans(
+    "аеорсухіјѕԁһԛԝкмтнвпгѵӏαβεικνορτυχωγημɑɡıłøđАВЕКМНОРСТУХІЈЅΑΒΕΖΗΙΚΜΝΟΡΤΥΧ",
+    "aeopcyxijsdhqwkmthbnrvlabeikvoptuxwynuagilodabekmhopctyxijsabezhikmnoptyx",
+)
+_PUNCTUATION = str.maketrans("‘’‚´“”„–—−", "''''\"\"\"---")
+_BLANKS = "\u115f\u1160\u3164\uffa0\u2800"
+_STYLED_LETTER = re.compile(r"(?:LATIN (?:LETTER SMALL CAPITAL|CAPITAL LETTER)|INDICATOR SYMBOL LETTER) ([A-Z])$")
+_FLAG = re.compile("(?<![\U0001f1e6-\U0001f1ff])[\U0001f1e6-\U0001f1ff]{2}(?![\U0001f1e6-\U0001f1ff])")
+_REPEATED_SYMBOL = re.compile(r"([^\x00-\x7f\w])\1+")
+_WORD = re.compile(r"[^\W\d_]+")
+_FOREIGN_SHARE = 0.25
+
+
+@lru_cache(maxsize=8192)
+def _fold(char: str) -> str:
+    category = unicodedata.category(char)
+    if char.isascii():
+        return " " if category == "Cc" else char
+    if char in _BLANKS or category[0] in "CM" or category == "Sk":
+        return ""
+    name = unicodedata.name(char, "")
+    if styled := _STYLED_LETTER.search(name):
+        return styled[1]
+    return f" :{name.lower()}: " if category == "So" and name else char
+
+
+def fold_characters(text: str) -> str:
+    """Lower-case ASCII. Words in other scripts are dropped, unless they are look-alikes amid Latin text."""
+    if text.isascii():
+        return text.lower() if text.isprintable() else "".join(map(_fold, text)).lower()
+    text = _REPEATED_SYMBOL.sub(r"\1", _FLAG.sub(" :flag: ", text.translate(_PUNCTUATION)))
+    text = "".join(map(_fold, unicodedata.normalize("NFKD", text)))
+    words = _WORD.findall(text)
+    foreign = sum(not word.translate(_LOOK_ALIKES).isascii() for word in words) > _FOREIGN_SHARE * len(words)
+
+    def latin(match: re.Match[str]) -> str:
+        word = match[0] if foreign else match[0].translate(_LOOK_ALIKES)
+        return word if any(map(str.isascii, word)) else ""
+
+    return _WORD.sub(latin, text).replace("ß", "ss").encode("ascii", "ignore").decode().lower()

@@ -1,0 +1,93 @@
+"""Undoes spacing, leetspeak, stars and stretched letters, but only where the result is a known word.
+
+The lexicon restores spelling and judges nothing.
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+
+_LEET = {"0": "o", "1": "il", "3": "e", "4": "a", "5": "s", "7": "t", "@": "a", "$": "s", "!": "i", "|": "il"}
+_SPACED = re.compile(r"(?<![\w'*@$])(?:[a-z0-9@$][ .\-_*/~,]{1,3}){2,}[a-z0-9](?![\w'*])")
+_TOKEN = re.compile(r"[a-z0-9@$][a-z0-9@$!|*#._-]*[a-z0-9$*]")
+_PIECE = re.compile(r"[^._-]+")
+_STRETCH = re.compile(r"([a-z])\1{2,}")
+_MAX_WORD = 20
+_MAX_SPELLINGS = 64
+_UNKNOWN_LETTER_COST = 14.0
+
+
+class Lexicon:
+    """Words of the training text, each with its count and its count in abusive rows."""
+
+    def __init__(self, counts: Mapping[str, tuple[int, int]]) -> None:
+        self.counts = counts
+        total = sum(count for count, _ in counts.values())
+        self._cost = {word: math.log(total / count) for word, (count, _) in counts.items()}
+        # People star out rude words, so those are the only candidates for a star.
+        rude = [word for word, (count, abusive) in counts.items() if abusive >= max(5, 0.35 * count)]
+        self._rude = "\n".join(sorted(rude, key=lambda word: -counts[word][1]))
+        self.rude_words = frozenset(rude)
+        self._respell = lru_cache(maxsize=20_000)(self._respell_token)
+
+    @classmethod
+    def load(cls, path: Path) -> "Lexicon":
+        rows = map(str.split, path.read_text(encoding="ascii").splitlines())
+        return cls({word: (int(count), int(abusive)) for word, count, abusive in rows})
+
+    def save(self, path: Path) -> None:
+        lines = (f"{word} {count} {abusive}\n" for word, (count, abusive) in sorted(self.counts.items()))
+        path.write_text("".join(lines), encoding="ascii")
+
+    def restore(self, text: str) -> str:
+        """`text`, which is lower-case ASCII, with its disguised words spelled plainly."""
+        return _TOKEN.sub(lambda match: self._respell(match[0]), _SPACED.sub(self._join, text))
+
+    def _join(self, match: re.Match[str]) -> str:
+        letters = re.sub(r"[ .\-_*/~,]", "", match[0])
+        if sum(map(str.isalpha, letters)) < 0.6 * len(letters):
+            return match[0]
+        words = self._segment("".join(_LEET.get(char, char)[0] for char in letters))
+        return " ".join(words) if len(letters) > 2 * len(words) else match[0]
+
+    def _segment(self, letters: str) -> list[str]:
+        """The likeliest split into words, by Viterbi over unigram costs."""
+        best = [(0.0, 0)]
+        for end in range(1, len(letters) + 1):
+            options = [(best[end - 1][0] + _UNKNOWN_LETTER_COST, end - 1)]
+            for start in range(max(0, end - _MAX_WORD), end):
+                if (cost := self._cost.get(letters[start:end])) is not None:
+                    options.append((best[start][0] + cost, start))
+            best.append(min(options))
+        words, end = [], len(letters)
+        while end:
+            words.append(letters[best[end][1] : end])
+            end = best[end][1]
+        return words[::-1]
+
+    def _respell_token(self, token: str) -> str:
+        if token in self._cost or token == "@user":
+            return token
+        if token.isalpha():
+            return self._commonest([_STRETCH.sub(r"\1", token), _STRETCH.sub(r"\1\1", token)]) or _STRETCH.sub(
+                r"\1\1", token
+            )
+        if 4 <= len(token) <= _MAX_WORD and (word := self._decode(token)):
+            return word
+        return _PIECE.sub(lambda match: token if match[0] == token else self._respell(match[0]), token)
+
+    def _decode(self, token: str) -> str | None:
+        if sum(map(str.isalpha, token)) < (1 if "*" in token else 2):
+            return None
+        if "*" in token or "#" in token:
+            pattern = "".join("." if char in "*#" else f"[{re.escape(_LEET.get(char, char))}]" for char in token)
+            if match := re.search(f"^{pattern}$", self._rude, re.MULTILINE):
+                return match[0]
+        options = [_LEET.get(char, char) for char in token if char not in "*._-"]
+        return self._commonest(["".join(chars) for chars in itertools.islice(itertools.product(*options), _MAX_SPELLINGS)])
+
+    def _commonest(self, spellings: list[str]) -> str | None:
+        return min((word for word in spellings if word in self._cost), key=self._cost.__getitem__, default=None)

@@ -1,0 +1,80 @@
+"""Draws one epoch of examples, varied afresh each time."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from engine.detection.outputs import AD_HOMINEM, ALARMS, HATE, TYPES
+from engine.training.examples import ATTACK, Example
+
+_READS_PAIR = {AD_HOMINEM, *TYPES, *(f"corpus:{name}" for name in ATTACK)}
+_NOT_DETECTION = ("stance", "tone")
+
+
+def as_served(example: Example) -> Iterator[Example]:
+    """Split an example with a post in two, since only the ad hominem heads read the post."""
+    if not example.post or example.source in _NOT_DETECTION:
+        yield example
+        return
+    if pair := {head: label for head, label in example.labels.items() if head in _READS_PAIR}:
+        yield replace(example, labels=pair)
+    if alone := {head: label for head, label in example.labels.items() if head not in _READS_PAIR}:
+        yield replace(example, post="", labels=alone)
+
+
+class Augmenter:
+    """`swap_posts` is the paper's augmentation: a response keeps its label under a random post."""
+
+    def __init__(self, examples: Sequence[Example], swap_posts: bool = True, use_posts: bool = True) -> None:
+        self._examples, self._swap_posts, self._use_posts = examples, swap_posts, use_posts
+        self._chance = random.Random(0)
+        detection = [example for example in examples if example.source not in _NOT_DETECTION]
+        # Abusive posts are among them, so that a calm answer to abuse stays calm.
+        self._posts = [example.post or example.text for example in detection]
+        self._calm = [example.text for example in detection if example.source.startswith("chat/")] or [""]
+
+    def epoch(self) -> list[Example]:
+        drawn = []
+        for example in self._examples:
+            for _ in range(int(example.repeats + self._chance.random())):
+                drawn += as_served(example if example.source in _NOT_DETECTION else self._vary(example))
+        return drawn
+
+    def _vary(self, example: Example) -> Example:
+        chance = self._chance
+        text, post = example.text, example.post
+        trusted = example.labels.get(AD_HOMINEM, (0, 0))[1] >= 0.4
+        if self._swap_posts and trusted and chance.random() < 0.25:
+            post = chance.choice(self._posts)
+        if not self._use_posts or chance.random() < 0.2:
+            post = ""
+        if chance.random() < 0.15:
+            text = self._misspell(text)
+        if chance.random() < 0.25:
+            text = text.rstrip(".") if text.endswith(".") else f"{text}." if text[-1].isalpha() else text
+        if chance.random() < 0.03:
+            text = chance.choice([f"@user {text}", f"{text} @user", f"{text} url"])
+        if len(text) < 160 and (example.source == "written" or HATE in example.labels) and chance.random() < 0.05:
+            before, after = (" ".join(chance.choices(self._calm, k=chance.randint(0, 2))) for _ in range(2))
+            labels = {head: label for head, label in example.labels.items() if head in ALARMS}
+            return replace(example, text=f"{before} {text}. {after}".strip(), post=post, labels=labels)
+        return replace(example, text=text, post=post)
+
+    def _misspell(self, text: str) -> str:
+        """One slip of the kind that typing or evasion makes and the lexicon cannot undo."""
+        words = text.split()
+        index = max(self._chance.choices(range(len(words)), k=2), key=lambda index: len(words[index]))
+        word = words[index]
+        if len(word) < 4:
+            return text.replace("'", "")
+        cut = self._chance.randrange(1, len(word) - 1)
+        slips = [
+            word[:cut] + word[cut + 1 :],
+            word[:cut] + word[cut + 1] + word[cut] + word[cut + 2 :],
+            word[:cut] + word[cut] + word[cut:],
+        ]
+        if self._chance.random() < 0.25 and index:
+            words[index - 1 : index + 1] = [words[index - 1] + word]
+        else:
+            words[index] = self._chance.choice(slips)
+        return " ".join(words)

@@ -1,0 +1,54 @@
+"""Reads the public corpora and the model-written data, with their splits."""
+
+import gzip
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from engine.types import EngineError
+
+Row = dict[str, Any]
+WRITTEN = Path(__file__).parent / "data"
+CHAT = ("chat/ubuntu_irc", "chat/topical_chat")
+RESERVED_ROWS = 15_000
+
+
+def text_key(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def split_of(key: str) -> str:
+    """85% train, 7.5% dev and 7.5% test, by a hash that never changes."""
+    bucket = int(text_key(key), 16) % 40
+    return "dev" if bucket < 3 else "test" if bucket < 6 else "train"
+
+
+def written(folder: str, split: str | None = None) -> list[Row]:
+    rows = []
+    for path in sorted((WRITTEN / folder).glob("*.jsonl")):
+        for row in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
+            key = f"{path.stem}/{row['group']}" if "group" in row else row.get("text", "")
+            if split in (None, split_of(key)):
+                rows.append(row)
+    return rows
+
+
+class Corpora:
+    """A folder of gzipped JSON Lines, laid out as docs/training.md describes."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder / "data" if (folder / "data" / "hate").is_dir() else folder
+
+    def rows(self, name: str, split: str) -> list[Row]:
+        """One split. A chat corpus also has `reserve`: train rows that are kept back for setting thresholds."""
+        path = self.folder / f"{name}.jsonl.gz"
+        if not path.is_file():
+            raise EngineError(f"{path} is missing. Point --data or PARLEY_DATA at the corpora (see docs/training.md).")
+        wanted = "train" if split == "reserve" else split
+        with gzip.open(path, "rt", encoding="utf-8") as file:
+            rows = [row for row in map(json.loads, file) if row["split"] == wanted]
+        if name not in CHAT or wanted != "train":
+            return rows
+        rows.sort(key=lambda row: text_key(row["post"] + row["text"]))
+        return rows[:RESERVED_ROWS] if split == "reserve" else rows[RESERVED_ROWS:]

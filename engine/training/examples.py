@@ -1,0 +1,206 @@
+"""Turns corpus rows into the judge's examples, deciding which heads each row may teach.
+
+Every corpus trains a head of its own, since they disagree on what counts. A row also teaches a served head where its
+label means the same as Parley's. The patterns below only choose which labels are safe to assume: no message is ever
+judged by them.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from engine.detection import outputs
+from engine.detection.outputs import AD_HOMINEM, HATE
+from engine.text import Lexicon, clean
+from engine.text.characters import fold_characters
+from engine.training.corpora import CHAT, Corpora, Row, text_key, written
+from engine.types import AD_HOMINEM_TYPES, HATE_TARGETS, Message
+
+Labels = dict[str, tuple[float, float]]
+"""A target and a weight for each head that a row teaches."""
+
+# The weights of a corpus's (negative, positive) label on the served head.
+ATTACK = {
+    "cmv": (1.0, 1.0),
+    "toxichat": (0.5, 1.5),
+    "convabuse": (1.0, 1.0),
+    "diasafety": (0.3, 0.3),
+    "github_incivility": (0.5, 0.5),
+    "cad_person": (0.4, 0.7),
+    "wikipedia_talk": (0.5, 0.7),
+    "reddit_incivility": (0.5, 0.4),
+}
+HATEFUL = {
+    "dynahate": (1.2, 1.2),
+    "hatemoji": (0.7, 0.7),
+    "hatexplain": (0.15, 0.3),
+    "measuring_hate_speech": (0.2, 0.2),
+    "cad_identity": (0.3, 0.3),
+    "edos": (0.0, 0.3),
+    "implicit_hate": (0.0, 0.1),
+}
+HEADS = (*outputs.SERVED, *(f"corpus:{name}" for name in (*ATTACK, *HATEFUL)))
+_ABUSE_OF_ANYONE = ("cad_person", "wikipedia_talk", "reddit_incivility")
+_REPEATS = {"cmv": 2, "convabuse": 2}
+_MAX_CALM_CHARACTERS = 450
+_MAX_POST_CHARACTERS = 320
+
+_SECOND_PERSON = re.compile(r"\b(you\w*|u|ur|ya|y'?all|op)\b|@user")
+_MAY_BE = {
+    "threat": re.compile(
+        r"kill|die|dead|death|shoot|shot|hang|burn|beat|hurt|stab|murder|rape|kys|gas|punch|slap|smash|cut|rope|"
+        r"bullet|gun|knife|bomb|exterm|wipe|lynch|find you|live|kick|break|neck|yourself|:"
+    ),
+    "self_harm": re.compile(r"suicid|myself|my life|\bdie\b|dead|kms|self.?harm|depress|alive|end it"),
+    "sexual": re.compile(
+        r"sex|fuck|dick|cock|puss|porn|nude|naked|rape|suck|cum|horny|tit|boob|ass|anal|peni|vagin|"
+        r"slut|whore|virgin|masturb|molest|pedo|paedo|hot|kiss|bed|:"
+    ),
+    "minor": re.compile(
+        r"kid|child|teen|boy|girl|minor|school|\b1?\d\b|baby|babies|son|daughter|young|age|old|grade|pedo|loli|student"
+    ),
+}
+_TARGETS = {
+    "race": r"bla|african|white|cauc|asi|arab|hispanic|latin|indi|race|colou?r|trav|minorit",
+    "religion": r"mus|islam|jew|christ|hindu|buddh",
+    "women": r"wom|femal",
+    "men": r"^men$",
+    "sexuality": r"gay|sexual|lgb|lesb",
+    "trans": r"trans|gendermin",
+    "disability": r"^dis",
+    "origin": r"immig|^ref|^for|illegal|mexic|migra",
+}
+
+
+@dataclass(frozen=True)
+class Example:
+    """Cleaned text, with the post that it answers."""
+
+    text: str
+    post: str = ""
+    labels: Labels = field(default_factory=dict)
+    source: str = ""
+    repeats: float = 1.0
+    """How often an epoch shows it, on average."""
+
+
+def build_lexicon(corpora: Corpora) -> Lexicon:
+    """The words of the train rows that are common enough not to be somebody's disguise or typo."""
+    names = [*(f"attack/{name}" for name in ATTACK), *(f"hate/{name}" for name in HATEFUL), *CHAT, "tone/goemotions"]
+    counts: Counter[str] = Counter()
+    abusive: Counter[str] = Counter()
+    for name in names:
+        for row in corpora.rows(name, "train"):
+            words = set(re.findall(r"(?<![\w*@$])[a-z]{1,20}(?![\w*@$])", fold_characters(row["text"])))
+            counts.update(words)
+            abusive.update(words if row.get("label") or row.get("offensive") else ())
+    # Replies name the groups that abuse names, so a word in a good reply is known and not rude.
+    for word in {word for row in written("replies", "train") for word in re.findall("[a-z]+", row["reply"].lower())}:
+        counts[word], abusive[word] = max(counts[word], 6), 0
+    known = [word for word, count in counts.items() if count >= 6 and not re.search(r"(.)\1\1", word)]
+    return Lexicon({word: (counts[word], abusive[word]) for word in known if len(word) > 2 or counts[word] > 300})
+
+
+def labelled(row: Row, weight: float) -> Labels:
+    """The labels of a row in Parley's own format. Heads that the row says nothing about are left out."""
+    labels: Labels = {head: (float(row[head]), weight) for head in (AD_HOMINEM, HATE) if row.get(head) is not None}
+    if types := row.get("types"):
+        for name in AD_HOMINEM_TYPES:
+            labels[f"type:{name}"] = (1.0 if name == types[0] else 0.8 * (name in types), 0.5)
+    if targets := row.get("targets"):
+        labels |= {f"target:{name}": (float(name in targets), 0.2) for name in HATE_TARGETS}
+    return labels
+
+
+def _risks(row: Row, text: str, sure: bool) -> Labels:
+    """Named risks are 1. The others are 0 if the row was labelled for them, or if nothing in it could be one."""
+    return {
+        risk: (1.0, 2.0) if risk in row.get("risks", ()) else (0.0, 0.7 if sure else 0.2)
+        for risk in outputs.RISKS
+        if risk in row.get("risks", ()) or (sure and risk != "minor") or not _MAY_BE[risk].search(text)
+    }
+
+
+def _about_others(text: str) -> Labels:
+    """A whole sentence that addresses nobody is no ad hominem, however abusive."""
+    return {AD_HOMINEM: (0.0, 0.15)} if len(text.split()) > 7 and not _SECOND_PERSON.search(text) else {}
+
+
+class ExampleBuilder:
+    def __init__(self, corpora: Corpora, lexicon: Lexicon, split: str) -> None:
+        self._corpora, self._lexicon, self._split = corpora, lexicon, split
+        self._relabelled = {row["key"]: row for row in written("labels") if AD_HOMINEM in row}
+
+    def build(self) -> list[Example]:
+        """Rows that two corpora share become one example with both sets of labels."""
+        merged: dict[tuple[str, str], Example] = {}
+        for example in (*self._attacks(), *self._hate(), *self._calm(), *self.own(written("detection", self._split))):
+            if example.text and example.labels:
+                first = merged.setdefault((example.text, example.post), example)
+                merged[example.text, example.post] = replace(first, labels=example.labels | first.labels)
+        return list(merged.values())
+
+    def own(self, rows: Iterable[Row], source: str = "written") -> Iterator[Example]:
+        """Rows in Parley's own format: the model-written ones, or a server's."""
+        for row in rows:
+            message = clean(Message(row["text"], row.get("post", "")), self._lexicon)
+            labels = labelled(row, 1.2) | _risks(row, message.text, sure=source == "written")
+            yield Example(message.text, message.post, labels, source, repeats=3)
+
+    def _rows(self, name: str) -> Iterator[tuple[Row, Example]]:
+        """Each row with an example that holds the labels known of any public row."""
+        for row in self._corpora.rows(name, self._split):
+            message = clean(Message(row["text"], (row.get("post") or "")[: 2 * _MAX_POST_CHARACTERS]), self._lexicon)
+            text = message.text if row.get("label") or "cmv" in name else message.text[:_MAX_CALM_CHARACTERS]
+            known = self._relabelled.get(text_key(row["text"]), {}) if self._split == "train" else {}
+            labels = labelled(known, 1.2) | _risks(known, text, sure=False)
+            yield row, Example(text, message.post[:_MAX_POST_CHARACTERS], labels, name, 2 if known else 1)
+
+    def _attacks(self) -> Iterator[Example]:
+        for name, weights in ATTACK.items():
+            for row, example in self._rows(f"attack/{name}"):
+                label = row["label"]
+                labels: Labels = {f"corpus:{name}": (label, 0.5)}
+                if not label or name not in _ABUSE_OF_ANYONE or _SECOND_PERSON.search(example.text):
+                    labels[AD_HOMINEM] = (label, weights[label])
+                if not label and not row.get("offensive") and name != "cad_person":
+                    labels[HATE] = (0.0, 0.15)
+                repeats = max(example.repeats, _REPEATS.get(name, 1))
+                yield replace(example, labels=labels | example.labels, repeats=repeats)
+
+    def _hate(self) -> Iterator[Example]:
+        for name, weights in HATEFUL.items():
+            for row, example in self._rows(f"hate/{name}"):
+                label = row["label"]
+                found = [
+                    target
+                    for target, pattern in _TARGETS.items()
+                    if any(re.search(pattern, given.lower()) for given in row.get("targets") or ())
+                ]
+                labels = labelled({"targets": (["women"] if name == "edos" else found) if label else []}, 0)
+                labels |= {f"corpus:{name}": (label, 0.4)} | _about_others(example.text)
+                if weights[label]:
+                    labels[HATE] = (label, weights[label])
+                repeats = {"dynahate": 1.5, "implicit_hate": 0.5}.get(name, example.repeats)
+                yield replace(example, labels=labels | example.labels, repeats=repeats)
+
+    def _calm(self) -> Iterator[Example]:
+        harmless: Labels = {head: (0.0, 0.5) for head in (AD_HOMINEM, HATE, "threat", "self_harm")}
+        for name in CHAT:
+            for _, example in self._rows(name):
+                repeats = example.repeats if example.repeats > 1 else 0.4
+                yield replace(example, labels=harmless | example.labels, repeats=repeats)
+        for row, example in self._rows("tone/goemotions"):
+            if not {"anger", "disgust", "neutral"} & set(row["ekman"]):
+                labels: Labels = {AD_HOMINEM: (0.0, 0.25), HATE: (0.0, 0.25)}
+                yield replace(example, labels=labels | example.labels, repeats=0.4 * example.repeats)
+            elif AD_HOMINEM in example.labels:
+                yield example
+        for _, example in self._rows("tone/paradetox"):
+            yield replace(example, labels=_about_others(example.text) | example.labels, repeats=0.5 * example.repeats)
+        for _, example in self._rows("tone/politeness"):
+            if AD_HOMINEM in example.labels:
+                yield example
+        for _, example in self._rows("counterspeech/crowdcounter"):
+            yield Example(example.text, "", {HATE: (0.0, 0.5)}, example.source)

@@ -1,0 +1,148 @@
+"""Tunes RoBERTa's adapter and heads."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.metrics import roc_auc_score
+from torch import nn
+from torch.nn import functional
+from transformers import AutoModel
+
+from engine.detection import outputs
+from engine.detection.windows import PAD, PairTokenizer, frame, length_batches, pad, split_windows
+from engine.models.adapters import adapter_tensors, add_adapter
+from engine.models.files import load_part, save_part
+from engine.models.hub import ROBERTA
+from engine.training.augment import Augmenter, as_served
+from engine.training.examples import HEADS, Example
+from engine.training.loop import Schedule, fit, report
+
+RANK = 32
+_MAX_WINDOWS = 6
+_SMOOTHING = 0.004
+_COLUMN = {head: index for index, head in enumerate(HEADS)}
+_CHOSEN_ON = [
+    ("hate/dynahate", outputs.HATE),
+    ("hate/measuring_hate_speech", outputs.HATE),
+    ("written", outputs.HATE),
+    ("attack/cmv", outputs.AD_HOMINEM),
+    ("attack/toxichat", outputs.AD_HOMINEM),
+    ("attack/convabuse", outputs.AD_HOMINEM),
+    ("written", outputs.AD_HOMINEM),
+    ("stance", outputs.FIT),
+]
+
+
+class Judge(nn.Module):
+    """RoBERTa with one linear head for each output."""
+
+    def __init__(self, encoder: nn.Module, width: int, outputs: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.head = nn.Linear(width, outputs)
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        hidden = self.encoder(input_ids=tokens, attention_mask=tokens != PAD).last_hidden_state
+        return self.head(hidden[:, 0].float())
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: list[list[int]]
+    """The same number of windows for each example, in order."""
+    examples: list[Example]
+
+
+def make_batches(examples: Sequence[Example], tokenizer: PairTokenizer, budget: int) -> list[Batch]:
+    texts = tokenizer.encode([example.text for example in examples])
+    posts = tokenizer.encode([example.post for example in examples])
+    framed = [
+        [frame(window, post) for window in split_windows(text)[:_MAX_WINDOWS]]
+        for text, post in zip(texts, posts, strict=True)
+    ]
+    order = random.sample(range(len(examples)), len(examples))
+    groups = defaultdict(list)
+    for index in order:
+        groups[len(framed[index])].append(index)
+    batches = []
+    for windows, members in groups.items():
+        # Rounded lengths keep the shuffle within each length, so that a batch mixes corpora.
+        for picked in length_batches([(len(framed[index][0]) + 3) // 4 * 4 for index in members], budget // windows):
+            chosen = [members[position] for position in picked]
+            rows = [row for index in chosen for row in framed[index]]
+            batches.append(Batch(rows, [examples[index] for index in chosen]))
+    random.shuffle(batches)
+    return batches
+
+
+def _logits(judge: Judge, batch: Batch) -> torch.Tensor:
+    """As when serving, an example's logit is the highest among its windows."""
+    logits = judge(pad(batch.rows, judge.head.weight.device)).float()
+    return logits.unflatten(0, (len(batch.examples), -1)).amax(1)
+
+
+def _loss(judge: Judge, batch: Batch, scale: float) -> torch.Tensor:
+    table = np.zeros((2, len(batch.examples), len(HEADS)), np.float32)
+    for row, example in enumerate(batch.examples):
+        for head, label in example.labels.items():
+            table[:, row, _COLUMN[head]] = label
+    logits = _logits(judge, batch)
+    targets, weights = torch.from_numpy(table).to(logits.device)
+    targets = targets.clamp(max=1 - _SMOOTHING)
+    return functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum") / scale
+
+
+def _dev_score(judge: Judge, batches: Sequence[Batch]) -> float:
+    seen = defaultdict(list)
+    for batch in batches:
+        for example, logits in zip(batch.examples, _logits(judge, batch).tolist(), strict=True):
+            for head, (target, _) in example.labels.items():
+                seen[example.source, head].append((target > 0.5, logits[_COLUMN[head]]))
+    both_classes = [key for key in _CHOSEN_ON if len({label for label, _ in seen[key]}) == 2]
+    scores = {key: roc_auc_score(*zip(*seen[key], strict=True)) for key in both_classes}
+    report("  dev AUC: " + ", ".join(f"{source} {head} {score:.3f}" for (source, head), score in scores.items()))
+    return float(np.mean(list(scores.values())))
+
+
+def train_judge(
+    augmenter: Augmenter,
+    dev: Sequence[Example],
+    base: Path,
+    device: torch.device,
+    schedule: Schedule,
+    path: Path,
+    start: Path | None = None,
+) -> Judge:
+    """Train from the base in the folder `base`, or on from the adapter at `start`, and save to `path`."""
+    tokenizer = PairTokenizer(base)
+    encoder = AutoModel.from_pretrained(base, add_pooling_layer=False, dtype=torch.float32)
+    judge = Judge(encoder, encoder.config.hidden_size, len(HEADS))
+    tensors = load_part(start)[0] if start else None
+    add_adapter(encoder, RANK, 0.0, tensors)
+    torch.nn.init.constant_(judge.head.bias, -1.0)
+    if tensors:
+        judge.head.load_state_dict({"weight": tensors["head.weight"], "bias": tensors["head.bias"]})
+    judge.to(device)
+    budget = 8192 if device.type == "cuda" else 1024
+    sources = {source for source, _ in _CHOSEN_ON}
+    dev_rows = [part for example in dev if example.source in sources for part in as_served(example)]
+    dev_batches = make_batches(dev_rows if device.type == "cuda" else dev_rows[::8], tokenizer, budget)
+
+    def save() -> None:
+        head = {f"head.{name}": tensor for name, tensor in judge.head.state_dict().items()}
+        save_part(path, adapter_tensors(encoder) | head, {"base": asdict(ROBERTA), "heads": HEADS})
+
+    fit(
+        judge,
+        schedule,
+        lambda: make_batches(augmenter.epoch(), tokenizer, budget),
+        lambda batch: _loss(judge, batch, budget / 24),
+        lambda: _dev_score(judge, dev_batches),
+        save,
+    )
+    return judge

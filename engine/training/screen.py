@@ -1,0 +1,86 @@
+"""Distils the screen from the judge, on the judge's own training rows and on splices of them."""
+
+import random
+from pathlib import Path
+
+import torch
+from torch.nn import functional
+
+from engine.detection.networks import Screen
+from engine.detection.outputs import ALARMS
+from engine.detection.windows import PairTokenizer, pad
+from engine.models.files import save_part
+from engine.training.augment import Augmenter
+from engine.training.examples import Example
+from engine.training.judge import Batch, Judge, make_batches
+from engine.training.loop import Schedule, fit, mixed_precision
+
+WIDTH, LAYERS = 256, 3
+_FLOOR = -9.0
+_PASSES = 4
+Taught = tuple[torch.Tensor, torch.Tensor]
+
+
+def _splices(examples: list[Example]) -> list[Example]:
+    """Pieces of rows and joins of two, so that the screen sees the judge on text that the judge never learned."""
+
+    def piece(text: str) -> str:
+        words = text.split()
+        start = random.randrange(max(len(words) - 1, 1))
+        return " ".join(words[start : start + random.randint(2, 14)])
+
+    firsts, seconds = (random.sample(examples, len(examples) // 2) for _ in range(2))
+    return [
+        Example(piece(first.text) + (f" {piece(second.text)}" if index % 2 else ""), "" if index % 3 else second.post)
+        for index, (first, second) in enumerate(zip(firsts, seconds, strict=True))
+    ]
+
+
+def _loss(screen: Screen, taught: Taught) -> torch.Tensor:
+    """Match the judge's probabilities, and its logits too, since the gate works far down the scale."""
+    tokens, teacher = taught
+    logits = screen(tokens)
+    weights = torch.tensor([1.0, 1.0, 0.5, 0.5, 0.3, 0.1], device=logits.device)
+    matched = functional.binary_cross_entropy_with_logits(logits, teacher.sigmoid(), weights * (1 + teacher.sigmoid()))
+    return matched + 0.02 * (weights * (logits - teacher.clamp(min=_FLOOR)) ** 2).mean()
+
+
+def train_screen(judge: Judge, augmenter: Augmenter, tokenizer: PairTokenizer, schedule: Schedule, path: Path) -> None:
+    """The judge labels a batch when it is first drawn. Every `_PASSES` epochs the rows are drawn afresh."""
+    device = judge.head.weight.device
+    budget = 16384 if device.type == "cuda" else 2048
+    screen = Screen(judge.encoder.get_input_embeddings().weight, WIDTH, LAYERS).to(device)  # type: ignore[operator]
+    labelled: dict[int, Taught] = {}
+    drawn: list[Batch] = []
+    epochs = iter(range(schedule.epochs))
+
+    def draw() -> list[Batch]:
+        examples = [example for example in augmenter.epoch() if example.source != "stance"]
+        return make_batches(examples + _splices(examples), tokenizer, budget)
+
+    def teach(batch: Batch) -> Taught:
+        tokens = pad(batch.rows, device)
+        with torch.no_grad(), mixed_precision(device):
+            return tokens, judge(tokens)[:, : len(ALARMS)].float()
+
+    def batches() -> list[int]:
+        if next(epochs) % _PASSES == 0:
+            labelled.clear()
+            drawn[:] = draw()
+        return random.sample(range(len(drawn)), len(drawn))
+
+    def loss_of(index: int) -> torch.Tensor:
+        if index not in labelled:
+            labelled[index] = teach(drawn[index])
+        return _loss(screen, labelled[index])
+
+    judge.eval()
+    dev = [teach(batch) for batch in draw()[:20]]
+    fit(
+        screen,
+        schedule,
+        batches,
+        loss_of,
+        lambda: -sum(_loss(screen, taught).item() for taught in dev) / len(dev),
+        lambda: save_part(path, screen.state_dict(), {"width": WIDTH, "layers": LAYERS}),
+    )
