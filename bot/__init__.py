@@ -1,0 +1,1 @@
+"""Parley: everything that knows Discord. The models are in `engine`."""

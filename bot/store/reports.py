@@ -1,0 +1,86 @@
+"""Queries behind the lists, statistics and exports."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time
+from typing import Any, Self
+
+from sqlalchemy import func, or_, select
+
+from bot.states import Appeal, Category, Status
+from bot.store.records import Condition, Records
+from bot.store.tables import Incident
+
+AWAITS_REVIEW = or_(Incident.status == Status.OPEN, Incident.appeal == Appeal.OPEN)
+
+
+@dataclass(frozen=True)
+class Filter:
+    member_id: int | None = None
+    channel_id: int | None = None
+    category: Category | None = None
+    status: Status | None = None
+    since: date | None = None
+    until: date | None = None
+    """Days are UTC, and both ends are included."""
+
+    def pack(self) -> list[str]:
+        """Short strings that fit in a button's id."""
+        days = (day and day.toordinal() for day in (self.since, self.until))
+        return [str(part or "") for part in (self.member_id, self.channel_id, self.category, self.status, *days)]
+
+    @classmethod
+    def unpack(cls, parts: Sequence[str]) -> Self:
+        def day(part: str) -> date:
+            return date.fromordinal(int(part))
+
+        readers: tuple[Callable[[str], Any], ...] = (int, int, Category, Status, day, day)
+        values: list[Any] = [read(part) if part else None for read, part in zip(readers, parts, strict=True)]
+        return cls(*values)
+
+    def conditions(self) -> list[Condition]:
+        conditions: list[Condition] = []
+        if self.member_id:
+            conditions.append(Incident.author_id == self.member_id)
+        if self.channel_id:
+            conditions.append(or_(Incident.channel_id == self.channel_id, Incident.home_id == self.channel_id))
+        if self.category:
+            conditions.append(Incident.category == self.category)
+        if self.status:
+            conditions.append(Incident.status == self.status)
+        if self.since:
+            conditions.append(Incident.created_at >= datetime.combine(self.since, time.min, UTC))
+        if self.until:
+            conditions.append(Incident.created_at <= datetime.combine(self.until, time.max, UTC))
+        return conditions
+
+
+@dataclass
+class Stats:
+    by_day: Counter[tuple[date, Category]] = field(default_factory=Counter)
+    by_status: Counter[tuple[Category, Status]] = field(default_factory=Counter)
+    by_channel: Counter[int] = field(default_factory=Counter)
+    appeals: Counter[Appeal] = field(default_factory=Counter)
+    replies: int = 0
+
+
+async def newest(records: Records, *where: Condition, limit: int, offset: int = 0) -> Sequence[Incident]:
+    query = records.select(Incident, *where).order_by(Incident.number.desc())
+    return await records.all(query.limit(limit).offset(offset))
+
+
+async def stats(records: Records, *where: Condition) -> Stats:
+    day = func.date(Incident.created_at)
+    groups = (day, Incident.category, Incident.status, Incident.home_id, Incident.appeal)
+    query = select(*groups, func.count(), func.count(Incident.reply_message_id))
+    rows = await records.session.execute(query.where(Incident.guild_id == records.guild_id, *where).group_by(*groups))
+    result = Stats()
+    for when, category, status, home_id, appeal, count, replies in rows:
+        result.by_day[date.fromisoformat(str(when)), category] += count  # SQLite gives text, PostgreSQL a date.
+        result.by_status[category, status] += count
+        result.by_channel[home_id] += count
+        result.replies += replies
+        if appeal:
+            result.appeals[appeal] += count
+    return result
