@@ -1,0 +1,1 @@
+"""The way of a message: judge first, record second, act last."""

@@ -1,0 +1,109 @@
+"""Who may see and do what. Discord judges only the bot's own requests, so the people behind them are checked here."""
+
+import discord
+
+from bot.errors import Refusal
+from bot.store.tables import Incident
+
+LOG_PERMISSIONS = ("view_channel", "send_messages", "embed_links", "read_message_history")
+FEATURE_PERMISSIONS = {
+    "view_channel": "read messages",
+    "send_messages": "reply",
+    "read_message_history": "reply",
+    "send_messages_in_threads": "reply in threads and forums",
+    "attach_files": "send charts and exports",
+    "manage_messages": "delete a message when a moderator asks",
+    "moderate_members": "time a member out when a moderator asks",
+}
+INVITE_PERMISSIONS = discord.Permissions(**dict.fromkeys([*LOG_PERMISSIONS, *FEATURE_PERMISSIONS], True))
+RENAMED = {"manage_guild": "Manage Server", "moderate_members": "Timeout Members"}
+
+
+def permission_name(flag: str) -> str:
+    """A permission as Discord's settings call it."""
+    return RENAMED.get(flag) or flag.replace("_", " ").title().replace(" In ", " in ")
+
+
+def lacking(permissions: discord.Permissions, *flags: str) -> str:
+    """The names of those of `flags` that are not granted. Empty when all are."""
+    missing = [] if permissions.administrator else [flag for flag in flags if not getattr(permissions, flag)]
+    return ", ".join(map(permission_name, missing))
+
+
+def require(permissions: discord.Permissions, *flags: str, who: str = "You need", where: str = "") -> None:
+    if missing := lacking(permissions, *flags):
+        raise Refusal(f"{who} the {missing} permission{f' in {where}' if where else ''} for that.")
+
+
+def require_in(home_id: int, member: discord.Member, *flags: str) -> None:
+    """Refuse unless a member, who may be Parley, can see a channel and has these permissions there."""
+    home = member.guild.get_channel(home_id)
+    if home is None:
+        raise Refusal("That channel no longer exists.")
+    who = "Parley needs" if member == member.guild.me else "You need"
+    require(home.permissions_for(member), "view_channel", *flags, who=who, where=home.mention)
+
+
+def require_can_reply(member: discord.Member, channel_id: int, home_id: int) -> None:
+    send = "send_messages" if channel_id == home_id else "send_messages_in_threads"
+    require_in(home_id, member, send, "read_message_history")
+
+
+def require_can_time_out(actor: discord.Member, target: discord.Member) -> None:
+    guild = actor.guild
+    if target.id == guild.owner_id or target.guild_permissions.administrator:
+        raise Refusal("Discord does not let anyone time out the owner or an administrator.")
+    if actor.id != guild.owner_id and actor.top_role <= target.top_role:
+        whose = "Parley's" if actor == guild.me else "Your"
+        raise Refusal(f"{whose} highest role must be above {target.mention}'s to time them out.")
+
+
+def is_moderator(permissions: discord.Permissions) -> bool:
+    return permissions.manage_messages or permissions.manage_guild or permissions.administrator
+
+
+def is_private(guild: discord.Guild, channel_id: int) -> bool:
+    channel = guild.get_channel(channel_id)
+    return channel is not None and not channel.permissions_for(guild.default_role).view_channel
+
+
+def can_read(reader: discord.Member | discord.Role, incident: Incident) -> bool:
+    """Whether someone could have read the incident's message where it was posted."""
+    home = reader.guild.get_channel(incident.home_id)
+    if home is None:  # Nobody can say any more who had access.
+        permissions = reader.guild_permissions if isinstance(reader, discord.Member) else reader.permissions
+        return permissions.administrator
+    permissions = home.permissions_for(reader)
+    return permissions.view_channel and (permissions.manage_threads or not incident.private_thread)
+
+
+def outsider(log: discord.abc.GuildChannel, incident: Incident) -> str | None:
+    """A mention of someone who can read the log channel but not the incident's message, if there is anyone.
+
+    Without the member list, each role is judged as though it were a member's only one.
+    """
+    guild, home = log.guild, log.guild.get_channel(incident.home_id)
+    if log.id == incident.channel_id:
+        return None
+    for role in guild.roles:
+        if not role.is_bot_managed() and log.permissions_for(role).view_channel and not can_read(role, incident):
+            return "everyone" if role.is_default() else role.mention
+    there = {target.id: overwrite.view_channel for target, overwrite in home.overwrites.items()} if home else {}
+    for target, overwrite in log.overwrites.items():
+        if isinstance(target, discord.Role) or not overwrite.view_channel or target.id in (guild.me.id, guild.owner_id):
+            continue
+        named = there.get(target.id)
+        admitted = can_read(guild.default_role, incident) if named is None else named and not incident.private_thread
+        if not admitted:
+            return f"<@{target.id}>"
+    return None
+
+
+def log_problem(guild: discord.Guild, channel_id: int) -> str | None:
+    """Why cards cannot be posted in a channel, and the cure."""
+    channel = guild.get_channel(channel_id)
+    if channel is None:
+        return "The log channel no longer exists. Run `/setup` to choose another."
+    if missing := lacking(channel.permissions_for(guild.me), *LOG_PERMISSIONS):
+        return f"Parley lacks **{missing}** in {channel.mention}. Add Parley under Edit Channel, then Permissions."
+    return None

@@ -1,0 +1,125 @@
+"""Judges posted, edited and deleted messages, and records the outcome. Nothing here writes to Discord."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import discord
+from discord.utils import utcnow
+
+from bot.moderation import access, claims, policy, replies, review
+from bot.moderation.context import Context, build_context, text_of
+from bot.moderation.policy import Finding
+from bot.settings import GuildSettings, Rules
+from bot.states import ActionKind, Category, MessageState, ReplyState
+from bot.store.tables import Incident
+from engine import Engine, Kind, Message, ReplyRequest, Scores
+
+if TYPE_CHECKING:
+    from bot.client import Parley
+
+FRESH_EDIT = timedelta(minutes=10)
+GREETING = "Hello! I'm Parley, a bot that helps keep this server civil. Use /help to see what I do."
+
+
+async def score(engine: Engine, settings: GuildSettings, text: str, post: str = "") -> Scores:
+    (scores,) = await engine.score([Message(settings.without_allowed(text), post)])
+    return scores
+
+
+async def is_provoked(
+    engine: Engine, context: Context, finding: Finding, rules: Rules, settings: GuildSettings
+) -> bool:
+    """Whether a personal attack answers another member's post that is itself flagged."""
+    if finding.category is not Category.AD_HOMINEM or not context.post or context.post_author_id == context.author_id:
+        return False
+    scores = await score(engine, settings, context.post)
+    return scores.kind(rules.sensitivity) is not Kind.CHAT or bool(scores.risks)
+
+
+async def posted(bot: Parley, message: discord.Message, settings: GuildSettings, *, chat: bool = True) -> None:
+    context = await build_context(message)
+    rules = settings.rules(context.lineage)
+    exempt_author = not settings.exempt_roles.isdisjoint(context.role_ids)
+    may_chat = chat and context.said_to_parley is not None
+    if not context.text.strip() or rules.exempt or (exempt_author and not may_chat):
+        return
+    if (
+        context.home_id == settings.log_channel_id
+        and message.guild
+        and access.is_private(message.guild, context.home_id)
+    ):
+        return  # Moderators quote abuse there.
+    scores = await score(bot.engine, settings, context.text, context.post)
+    finding = policy.assess(scores, rules)
+    if finding and not exempt_author:
+        await _open_incident(bot, context, finding, rules, settings)
+    elif may_chat:
+        await _chat(bot, context, scores, rules)
+
+
+async def edited(
+    bot: Parley, message: discord.Message, before: discord.Message | None, settings: GuildSettings
+) -> None:
+    # Pins and link previews arrive as edits too.
+    if message.guild is None or (before is not None and text_of(before) == text_of(message)):
+        return
+    async with bot.database.read(message.guild.id) as records:
+        incident = await records.find(Incident, Incident.message_id == message.id)
+    rewritten = before is not None or (message.edited_at is not None and utcnow() - message.edited_at < FRESH_EDIT)
+    if incident is None:
+        if rewritten:
+            await posted(bot, message, settings, chat=False)
+        return
+    unchanged = incident.text == text_of(message) and incident.message_state is not MessageState.CLEANED
+    if unchanged or (incident.text is None and not rewritten):
+        return
+    context = await build_context(message)
+    scores = await score(bot.engine, settings, context.text, context.post)
+    finding = policy.assess(scores, settings.rules(context.lineage))
+    async with bot.database.write(context.guild_id) as records:
+        review.message_edited(records, await records.incident(incident.id), context, finding)
+
+
+async def deleted(bot: Parley, guild_id: int, message_ids: Collection[int]) -> None:
+    ours = Incident.message_id.in_(message_ids) | Incident.reply_message_id.in_(message_ids)
+    async with bot.database.read(guild_id) as records:
+        if await records.find(Incident, ours) is None:
+            return
+    async with bot.database.write(guild_id) as records:
+        for incident in await records.all(records.select(Incident, ours)):
+            if incident.reply_message_id in message_ids and incident.reply_state is ReplyState.SENT:
+                incident.reply_state = ReplyState.RETRACTED
+                records.refresh_card(incident)
+            if incident.message_id in message_ids:
+                review.message_deleted(records, incident)
+
+
+async def _open_incident(
+    bot: Parley, context: Context, finding: Finding, rules: Rules, settings: GuildSettings
+) -> None:
+    provoked = await is_provoked(bot.engine, context, finding, rules, settings)
+    async with bot.database.write(context.guild_id) as records:
+        if await records.find(Incident, Incident.message_id == context.message_id) is None:
+            situation = await claims.situation(records, context)
+            decision = policy.decide(context, finding, rules, situation, provoked=provoked)
+            await claims.claim_incident(records, context, finding, decision)
+
+
+async def _chat(bot: Parley, context: Context, scores: Scores, rules: Rules) -> None:
+    async with bot.database.write(context.guild_id) as records:
+        situation = await claims.situation(records, context, chat=True)
+        if not policy.may_chat(context, scores, rules, situation):
+            return
+        if not await claims.claim_answer(records, context, chat=True):
+            return
+        recent = await replies.recent(records)
+    # A calm message is never stored, so a restart at this point costs its chat reply.
+    text = GREETING
+    if context.said_to_parley:
+        request = ReplyRequest(Message(context.said_to_parley, context.post), Kind.CHAT, rules.tones, recent)
+        text = (await bot.engine.reply(request)).text
+    async with bot.database.write(context.guild_id) as records:
+        records.queue(ActionKind.CHAT, channel_id=context.channel_id, message_id=context.message_id, text=text)

@@ -1,0 +1,189 @@
+"""What moderators, members and edits do to an incident. Each runs in a write transaction, and so acts once."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from discord.utils import format_dt, utcnow
+
+from bot.errors import Refusal
+from bot.moderation import claims, replies
+from bot.moderation.context import Context
+from bot.moderation.policy import BURST_SIZE, Decision, Finding
+from bot.settings import Mode, Rules
+from bot.states import ActionKind, Appeal, Category, Hold, MessageState, ReplyState, Status
+from bot.store.records import Records
+from bot.store.tables import Incident
+from engine import Sensitivity
+
+MISTAKES_PER_DAY = 3
+REPORTS_PER_HOUR = 5
+
+
+def confirm(records: Records, incident: Incident, moderator_id: int) -> None:
+    _close(records, incident, moderator_id, Status.CONFIRMED)
+
+
+async def dismiss(records: Records, incident: Incident, moderator_id: int, rules: Rules) -> None:
+    """Close an incident as a mistake, and undo what it led to."""
+    _close(records, incident, moderator_id, Status.DISMISSED)
+    replies.withdraw(records, incident)
+    if incident.timed_out:
+        until, incident.timeout_until = incident.timeout_until, None
+        # A timeout given for several incidents lasts until the last of them falls.
+        if not await records.count(Incident, Incident.author_id == incident.author_id, Incident.timeout_until == until):
+            records.queue(ActionKind.LIFT_TIMEOUT, incident, until=until, text=_reason(incident, moderator_id))
+    if incident.reply_message_id and incident.reply_sender_id is None and rules.mode is Mode.AUTO:
+        await _step_back_after_mistakes(records, incident.home_id)
+
+
+def reopen(records: Records, incident: Incident, moderator_id: int | None) -> None:
+    if incident.status is Status.OPEN:
+        raise Refusal("This incident is already open.")
+    incident.status, incident.reviewer_id, incident.reviewed_at = Status.OPEN, None, None
+    if incident.appeal and moderator_id:
+        incident.appeal = Appeal.OPEN
+    records.note(incident, moderator_id, "reopened it" if moderator_id else "reopened it, as an edit made it worse")
+
+
+def delete_message(records: Records, incident: Incident, moderator_id: int) -> None:
+    _require_standing(incident)
+    if incident.message_state is MessageState.DELETED:
+        raise Refusal("That message is already gone.")
+    _imply_verdict(incident, moderator_id)
+    records.queue(ActionKind.DELETE, incident)
+    records.audit(moderator_id, "deleted the message", incident)
+    message_deleted(records, incident)
+
+
+def time_out(records: Records, incidents: Sequence[Incident], moderator_id: int, until: datetime) -> None:
+    """Give the one author of these incidents one timeout."""
+    for incident in incidents:
+        _require_standing(incident)
+        if incident.timed_out:
+            raise Refusal(f"<@{incident.author_id}> is already timed out for this.")
+    for incident in incidents:
+        incident.timeout_until = until
+        _imply_verdict(incident, moderator_id)
+        records.note(incident, moderator_id, f"timed the author out until {format_dt(until, 'f')}")
+    records.queue(ActionKind.TIME_OUT, incidents[0], until=until, text=_reason(incidents[0], moderator_id))
+
+
+def appeal(records: Records, incident: Incident, member_id: int, reason: str = "") -> None:
+    if incident.author_id != member_id:
+        raise Refusal("Only the author of that message, or a moderator, can contest this.")
+    if incident.status is Status.DISMISSED:
+        raise Refusal("A moderator has already dismissed this, so there is nothing to appeal.")
+    if incident.appeal is Appeal.OPEN and (incident.appeal_text or not reason):
+        raise Refusal("Your appeal is with the moderators. `/appeal` will show their answer.")
+    if incident.appeal is Appeal.UPHELD:
+        raise Refusal("A moderator has reviewed your appeal, and the decision stands.")
+    incident.appeal_text = reason or None
+    if incident.appeal is Appeal.OPEN:
+        records.refresh_card(incident)
+        return
+    incident.appeal = Appeal.OPEN
+    records.note(incident, member_id, "appealed")
+    # The card may be far up the channel, where nobody would see it change.
+    records.queue(ActionKind.NOTICE, incident, text=f"<@{member_id}> appealed incident #{incident.number}.")
+
+
+async def report(
+    records: Records, context: Context, finding: Finding | None, reporter_id: int, *, limited: bool
+) -> Incident:
+    """Bring a message to the moderators, unless it is already with them."""
+    theirs = (Incident.reporter_id == reporter_id, Incident.created_at > utcnow() - claims.HOUR)
+    if limited and await records.count(Incident, *theirs) >= REPORTS_PER_HOUR:
+        raise Refusal(f"You can report {REPORTS_PER_HOUR} messages an hour. For more, please contact a moderator.")
+    incident = await records.find(Incident, Incident.message_id == context.message_id)
+    if incident is None:
+        situation = await claims.situation(records, context)
+        crowded = situation.recent_incidents + 1 >= BURST_SIZE or situation.cards >= situation.caps.cards
+        decision = Decision(Hold.REPORTED, summary=crowded)
+        incident = await claims.claim_incident(records, context, finding or Finding(Category.REPORT), decision)
+    if incident.reporter_id is None:
+        incident.reporter_id = reporter_id
+        records.note(incident, reporter_id, "reported it")
+    return incident
+
+
+def message_edited(records: Records, incident: Incident, context: Context, finding: Finding | None) -> None:
+    if incident.message_state is MessageState.DELETED:
+        return
+    if finding is None:
+        incident.message_state = MessageState.CLEANED
+        replies.withdraw(records, incident)
+    else:
+        if incident.status is Status.DISMISSED and _is_worse(finding, incident):
+            reopen(records, incident, None)
+        changed = finding.category is not incident.category or bool(finding.risks)
+        # A reply written for the earlier text no longer fits, and an unsent one needs a clear case.
+        if changed or (finding.level is not Sensitivity.LOW and incident.reply_state is not ReplyState.SENT):
+            replies.withdraw(records, incident)
+        if changed:
+            incident.reply_text = None
+            if incident.reply_state is ReplyState.DRAFT:
+                incident.reply_state = ReplyState.NONE
+        incident.message_state = MessageState.EDITED
+        claims.describe(incident, context, finding)
+        records.queue(ActionKind.EXPLAIN, incident)
+    records.refresh_card(incident)
+
+
+def message_deleted(records: Records, incident: Incident) -> None:
+    if incident.message_state is not MessageState.DELETED:
+        incident.message_state = MessageState.DELETED
+        replies.withdraw(records, incident)
+        records.refresh_card(incident)
+
+
+def _close(records: Records, incident: Incident, moderator_id: int, status: Status) -> None:
+    if not incident.awaits_review:
+        raise Refusal(f"<@{incident.reviewer_id}> has already {incident.status} this. Reopen it to change that.")
+    incident.status, incident.reviewer_id, incident.reviewed_at = status, moderator_id, utcnow()
+    what = f"{status} it"
+    if incident.appeal is Appeal.OPEN:
+        stands = status is Status.CONFIRMED
+        incident.appeal = Appeal.UPHELD if stands else Appeal.OVERTURNED
+        what = "upheld it on appeal" if stands else "overturned it on appeal"
+    records.note(incident, moderator_id, what)
+
+
+def _imply_verdict(incident: Incident, moderator_id: int) -> None:
+    """Acting on an incident confirms it, which saves a second press."""
+    if incident.status is Status.OPEN:
+        incident.status, incident.reviewer_id, incident.reviewed_at = Status.CONFIRMED, moderator_id, utcnow()
+
+
+def _require_standing(incident: Incident) -> None:
+    if incident.status is Status.DISMISSED:
+        raise Refusal(f"<@{incident.reviewer_id}> has dismissed this. Reopen it first.")
+
+
+def _reason(incident: Incident, moderator_id: int) -> str:
+    return f"Parley incident #{incident.number}, by moderator {moderator_id}"
+
+
+def _is_worse(finding: Finding, incident: Incident) -> bool:
+    levels = [*Sensitivity, None]
+    return (
+        not set(finding.risks) <= set(incident.risks)
+        or (finding.category is Category.HATE and incident.category is not Category.HATE)
+        or levels.index(finding.level) < levels.index(incident.level)
+    )
+
+
+async def _step_back_after_mistakes(records: Records, home_id: int) -> None:
+    mistakes = await records.count(
+        Incident,
+        Incident.home_id == home_id,
+        Incident.status == Status.DISMISSED,
+        Incident.reviewed_at > utcnow() - timedelta(days=1),
+        Incident.reply_message_id.is_not(None),
+        Incident.reply_sender_id.is_(None),
+    )
+    if mistakes >= MISTAKES_PER_DAY:
+        what = (
+            f"switched <#{home_id}> to **suggest**, as {mistakes} of its replies there were dismissed within a day. "
+            "Replies there now wait for approval. `/settings mode` switches it back."
+        )
+        await records.change_settings(records.settings.replace_in(home_id, mode=Mode.SUGGEST), None, what)

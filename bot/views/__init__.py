@@ -1,0 +1,1 @@
+"""What people see: cards, buttons, lists, charts and exports."""

@@ -1,0 +1,227 @@
+"""The cards that show incidents to moderators."""
+
+from collections.abc import Sequence
+
+import discord
+from discord import ButtonStyle, Colour
+from discord.utils import format_dt
+
+from bot.moderation import access
+from bot.states import Appeal, Category, Hold, MessageState, Redaction, ReplyState, Status
+from bot.store.tables import AuditEntry, Card, Incident
+from bot.views.controls import Button, Menu, button, menu, rows
+from bot.views.text import CATEGORIES, CERTAINTY, HOLDS, clip, counted, one_line, plain
+
+Rendered = tuple[discord.Embed, discord.ui.View]
+
+EXCERPT = 600
+HISTORY_LINES = 4
+MESSAGE_NOTES = {
+    MessageState.EDITED: "edited",
+    MessageState.CLEANED: "since edited, and no longer flagged",
+    MessageState.DELETED: "deleted",
+}
+REDACTIONS = {Redaction.EXPIRED: "*The text has expired.*", Redaction.ERASED: "*Erased at its author's request.*"}
+REPLY_HEADINGS = {
+    ReplyState.DRAFT: "Draft reply, not sent",
+    ReplyState.SENDING: "Reply, being sent",
+    ReplyState.SENT: "Parley replied",
+    ReplyState.RETRACTED: "Reply, retracted",
+}
+NO_ACCESS = "*Hidden, as you cannot read that channel.*"
+
+
+def for_log(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildChannel) -> Rendered:
+    """A card for the log channel, without the text that some of its readers may not see."""
+    if card.summary:
+        return _summary(card, incidents, log)
+    (incident,) = incidents
+    outsider = access.outsider(log, incident)
+    hidden = outsider and f"*Hidden, as {outsider} can read this log but not that channel.*"
+    # Nobody should have to scroll past this, or find a copy of it in the channel.
+    if Category.MINOR_SEXUAL in incident.risks:
+        hidden = "*Hidden, given what it may be.*"
+    return _embed(incident, hidden, EXCERPT), rows(*controls(incident, hidden=bool(hidden)))
+
+
+def for_member(incident: Incident, reader: discord.Member) -> discord.Embed:
+    """An incident in full, for one moderator's eyes."""
+    return _embed(incident, None if access.can_read(reader, incident) else NO_ACCESS, 3000)
+
+
+def controls(incident: Incident, *, hidden: bool | None = None, origin: str = "") -> list[list[Button]]:
+    """The rows of buttons that make sense now. `hidden` is None on a private copy, which shows all that it can."""
+
+    def press(text: str, verb: str, style: ButtonStyle = ButtonStyle.secondary) -> Button:
+        return button(text, verb, incident.id, origin, style=style)
+
+    appealed = incident.appeal is Appeal.OPEN
+    verdicts = [press("Reopen", "reopen")]
+    if incident.awaits_review:
+        verdicts = [
+            press("Uphold" if appealed else "Confirm", "confirm", ButtonStyle.success),
+            press("Overturn" if appealed else "Dismiss", "dismiss"),
+        ]
+    if hidden is not None and incident.text and (hidden or len(plain(incident.text, 2 * EXCERPT)) > EXCERPT):
+        verdicts.append(press("Show text", "open"))
+
+    answers = []
+    if incident.reply_state is ReplyState.SENT:
+        answers = [press("Edit reply", "edit")] * incident.answerable + [press("Retract reply", "retract")]
+    elif incident.answerable and incident.reply_state not in (ReplyState.DRAFTING, ReplyState.SENDING):
+        answers = [press("Draft reply", "redraft"), press("Write reply", "edit")]
+        if incident.reply_text:
+            send = press("Send reply", "send", ButtonStyle.primary)
+            answers = [send, press("Edit reply", "edit"), press("Redraft", "redraft")]
+
+    sanctions = []
+    if incident.status is not Status.DISMISSED:
+        if incident.message_state is not MessageState.DELETED:
+            sanctions.append(press("Delete message", "delete", ButtonStyle.danger))
+        if not incident.timed_out and incident.category is not Category.SELF_HARM:
+            sanctions.append(press("Time out", "timeout", ButtonStyle.danger))
+    return [verdicts, answers, sanctions]
+
+
+def opener(incident_id: int) -> discord.ui.View:
+    return rows([button("Review", "open", incident_id, style=ButtonStyle.primary)])
+
+
+def mistake_button(incident: Incident) -> discord.ui.View | None:
+    # The line that offers help with self-harm accuses nobody.
+    return (
+        None
+        if incident.category is Category.SELF_HARM
+        else rows([button("This was a mistake", "mistake", incident.id)])
+    )
+
+
+def headline(incident: Incident) -> str:
+    if incident.risks:
+        return "Possible " + " and ".join(CATEGORIES[Category(risk)] for risk in incident.risks)
+    if incident.level:
+        return f"{CERTAINTY[incident.level]} {CATEGORIES[incident.category]}"
+    return "Reported message"
+
+
+def standing(incident: Incident) -> str:
+    return "appealed" if incident.appeal is Appeal.OPEN else incident.status
+
+
+def list_entry(incident: Incident, *, readable: bool, dated: bool = False) -> str:
+    """Two short lines, for summaries and lists."""
+    notes = [headline(incident), f"<@{incident.author_id}>"]
+    if dated:
+        notes.append(format_dt(incident.created_at, "R"))
+    if standing(incident) != Status.OPEN:
+        notes.append(f"**{standing(incident)}**")
+    if incident.message_state is MessageState.DELETED:
+        notes.append("deleted")
+    entry = f"[#{incident.number}]({incident.jump_url}) {' · '.join(notes)}"
+    if incident.redaction:
+        return f"{entry}\n> *{incident.redaction}*"
+    shown = readable and Category.MINOR_SEXUAL not in incident.risks
+    return f"{entry}\n> {plain(incident.text or '', 60) if shown else '*hidden*'}"
+
+
+def label(incident: Incident) -> str:
+    return clip(f"#{incident.number} · {headline(incident)} · {standing(incident)}", 100)
+
+
+def picker(incidents: Sequence[Incident]) -> Menu:
+    options = [discord.SelectOption(label=label(incident), value=str(incident.id)) for incident in incidents]
+    return menu("Open an incident", options, "open")
+
+
+def history_line(entry: AuditEntry) -> str:
+    actor = f"<@{entry.actor_id}>" if entry.actor_id else "Parley"
+    return f"{format_dt(entry.created_at, 'R')} {actor} {entry.what}"
+
+
+def _embed(incident: Incident, hidden: str | None, limit: int) -> discord.Embed:
+    facts = [f"<@{incident.author_id}> in <#{incident.channel_id}>", f"[Jump to message]({incident.jump_url})"]
+    facts += filter(None, ["forwarded" * incident.forwarded, MESSAGE_NOTES.get(incident.message_state)])
+    body = REDACTIONS[incident.redaction] if incident.redaction else hidden or f"> {plain(incident.text or '', limit)}"
+    title = f"#{incident.number} · {headline(incident)}"
+    embed = discord.Embed(
+        title=title if standing(incident) == Status.OPEN else f"{title} · {standing(incident)}",
+        description=f"{' · '.join(facts)}\n{body}",
+        colour=_colour(incident),
+        timestamp=incident.created_at,
+    )
+    if incident.author_name:  # On a phone, the mention of a member who is not cached shows as a number.
+        embed.set_footer(text=one_line(incident.author_name))
+    fields = [
+        ("In answer to", not hidden and incident.post and f"> {plain(incident.post, limit // 6 + 100)}"),
+        ("Why", _why(incident, hidden=bool(hidden))),
+        _reply_field(incident, hidden=bool(hidden)),
+        ("Appeal", not hidden and incident.appeal_text and f"> {plain(incident.appeal_text, 600)}"),
+        ("History", clip("\n".join(map(history_line, incident.history[-HISTORY_LINES:])), 700)),
+    ]
+    for name, value in fields:
+        if value:
+            embed.add_field(name=name, value=value, inline=False)
+    return embed
+
+
+def _why(incident: Incident, *, hidden: bool) -> str:
+    if incident.level is None:
+        return "Its wording matches a safety check." if incident.risks else "No detector flagged it."
+    why = CATEGORIES[incident.category].capitalize()
+    if labels := [label for label in incident.labels if label != "other"]:
+        why += f" ({', '.join(labels)})"
+    why += f", score {incident.score:.2f}"
+    if incident.words and not hidden:
+        why += ", from " + ", ".join(f"“{plain(word, 40)}”" for word in incident.words.splitlines()[:5])
+    return why
+
+
+def _reply_field(incident: Incident, *, hidden: bool) -> tuple[str, str]:
+    reason = HOLDS.get(incident.hold, "") if incident.hold and incident.answerable else ""
+    if incident.reply_state is ReplyState.DRAFTING:
+        return "Reply", "*Writing…*"
+    if incident.reply_state is ReplyState.NONE or (
+        incident.reply_state is ReplyState.DRAFT and not incident.answerable
+    ):
+        return "No reply", reason
+    heading = REPLY_HEADINGS[incident.reply_state] + (" (a fixed line)" if incident.reply_fallback is not None else "")
+    text = f"> {plain(incident.reply_text, 600)}" if incident.reply_text and not hidden else "*Not shown.*"
+    held = incident.reply_state is ReplyState.DRAFT and incident.hold is not Hold.SUGGEST
+    return heading, f"{text}\n{reason}".strip() if held else text
+
+
+def _colour(incident: Incident) -> Colour:
+    if incident.appeal is Appeal.OPEN:
+        return Colour.blurple()
+    if incident.status is not Status.OPEN:
+        return Colour.dark_green() if incident.status is Status.CONFIRMED else Colour.light_grey()
+    return Colour.red() if incident.risks or incident.category is Category.HATE else Colour.orange()
+
+
+def _summary(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildChannel) -> Rendered:
+    entries = [list_entry(incident, readable=not access.outsider(log, incident)) for incident in incidents]
+    if len("\n".join(entries)) > 4096:  # Every link must fit, so the excerpts give way.
+        entries = [entry.partition("\n")[0] for entry in entries]
+    waiting = sum(incident.awaits_review for incident in incidents)
+    cause = "Over the hourly card budget" if incidents[0].hold is Hold.BUDGET else "Burst"
+    embed = discord.Embed(
+        title=f"{cause}: {counted(len(incidents), 'incident')}, {waiting or 'none'} to review",
+        description="\n".join(entries),
+        colour=Colour.dark_red() if waiting else Colour.light_grey(),
+        timestamp=card.created_at,
+    ).set_footer(text="Parley does not reply to these.")
+    history = sorted((entry for incident in incidents for entry in incident.history), key=lambda entry: entry.id)
+    if lines := list(dict.fromkeys(map(history_line, history)))[-HISTORY_LINES:]:
+        embed.add_field(name="History", value=clip("\n".join(lines), 700))
+
+    def press(text: str, verb: str, style: ButtonStyle = ButtonStyle.secondary) -> Button:
+        # The last id shown goes along, so that a press never acts on an incident added after the moderator looked.
+        return button(text, verb, card.id, incidents[-1].id, style=style)
+
+    verdicts = [press("Confirm all", "confirm-all", ButtonStyle.success), press("Dismiss all", "dismiss-all")]
+    sanctions = [
+        press("Delete all", "delete-all", ButtonStyle.danger),
+        press("Time out all", "timeout-all", ButtonStyle.danger),
+    ]
+    stands = any(incident.status is not Status.DISMISSED for incident in incidents)
+    return embed, rows([picker(incidents)], verdicts if waiting else [], sanctions if stands else [])

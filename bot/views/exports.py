@@ -1,0 +1,62 @@
+"""Incidents as CSV and JSON, in which text stays text and ids keep all their digits."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from bot.store.tables import Incident
+
+Row = dict[str, Any]
+
+# What a spreadsheet would run as a formula, or round to 15 digits.
+_NOT_TEXT = re.compile(r"[\s\ufeff]*[=+\-@＝＋－＠]|[\t\r\n]|\d{12,}$")
+
+
+def row(incident: Incident, *, readable: bool) -> Row:
+    texts = {
+        "text": incident.text,
+        "post": incident.post,
+        "reply": incident.reply_text,
+        "appeal_text": incident.appeal_text,
+    }
+    return {
+        "number": incident.number,
+        "time": incident.created_at.isoformat(timespec="seconds"),
+        "kind": incident.category,
+        "level": incident.level,
+        "score": round(incident.score, 4),
+        "labels": incident.labels,
+        "risks": incident.risks,
+        "status": incident.status,
+        "appeal": incident.appeal,
+        "reply_state": incident.reply_state,
+        "message_state": incident.message_state,
+        "author_id": str(incident.author_id),
+        "channel_id": str(incident.channel_id),
+        "message_id": str(incident.message_id),
+        "reviewer_id": incident.reviewer_id and str(incident.reviewer_id),
+        "link": incident.jump_url,
+        "text_withheld": incident.redaction or (None if readable else "no_access"),
+        **(texts if readable else dict.fromkeys(texts)),
+    }
+
+
+def as_json(value: object) -> io.BytesIO:
+    return io.BytesIO(json.dumps(value, ensure_ascii=False, indent=1).encode())
+
+
+def as_csv(table: Sequence[Row]) -> io.BytesIO:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, table[0], quoting=csv.QUOTE_ALL)
+    writer.writeheader()
+    writer.writerows({name: _cell(value) for name, value in each.items()} for each in table)
+    return io.BytesIO(text.getvalue().encode("utf-8-sig"))  # Excel needs the mark to read UTF-8.
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, list):
+        return " ".join(value)
+    return f"'{value}" if isinstance(value, str) and _NOT_TEXT.match(value) else value

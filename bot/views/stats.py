@@ -1,0 +1,58 @@
+"""Statistics in words and as a chart."""
+
+import io
+from datetime import date, timedelta
+
+from bot.states import Appeal, Category, Status
+from bot.store.reports import Stats
+from bot.views.text import CATEGORIES, counted
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = dict(zip(Category, ("#D55E00", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#009E73"), strict=True))
+
+
+def describe_stats(stats: Stats) -> str:
+    total = stats.by_status.total()
+    if not total:
+        return "No incidents."
+    lines = [f"{counted(total, 'incident')}, {counted(stats.replies, 'public reply', 'public replies')}."]
+    for category in Category:
+        waiting, right, wrong = (stats.by_status[category, status] for status in Status)
+        if count := waiting + right + wrong:
+            reviewed = right + wrong
+            precision = f"{right} of {reviewed} reviewed were confirmed" if reviewed else "none reviewed yet"
+            if reviewed and category is not Category.REPORT:
+                precision += f" (precision {right / reviewed:.0%})"
+            lines.append(f"- **{CATEGORIES[category].capitalize()}**: {count:,}; {precision}")
+    if appeals := stats.appeals.total():
+        lines.append(f"{counted(appeals, 'appeal')}, {stats.appeals[Appeal.OVERTURNED]} successful.")
+    lines.append(
+        "Most in " + ", ".join(f"<#{id_}> ({count:,})" for id_, count in stats.by_channel.most_common(3)) + "."
+    )
+    return "\n".join(lines)
+
+
+def draw_chart(stats: Stats, first: date, last: date) -> io.BytesIO:
+    """Incidents per day as a PNG. Slow enough to belong in a thread."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    days = [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
+    figure = Figure(figsize=(6, 3), dpi=150, layout="constrained")
+    axes = figure.subplots()
+    below = [0] * len(days)
+    for category in Category:
+        counts = [stats.by_day[day, category] for day in days]
+        if any(counts):
+            axes.bar(range(len(days)), counts, bottom=below, color=COLOURS[category], label=CATEGORIES[category])
+            below = [height + count for height, count in zip(below, counts, strict=True)]
+    ticks = range(len(days) - 1, -1, -(len(days) // 6 + 1))
+    axes.set_xticks(ticks, [f"{days[tick].day} {days[tick]:%b}" for tick in ticks])
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_title("Incidents per day (UTC)", loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    image = io.BytesIO()
+    figure.savefig(image, format="png")
+    image.seek(0)
+    return image
