@@ -1,0 +1,65 @@
+"""The `parley` command. Heavy imports wait for the subcommand that needs them."""
+
+import asyncio
+import importlib.util
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.errors import StartupError
+from engine import EngineError
+from engine.cli import app as engine_app
+
+if TYPE_CHECKING:
+    from bot.config import Config
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(engine_app)
+
+
+@app.callback()
+def root(
+    ctx: typer.Context,
+    config: Annotated[
+        Path | None, typer.Option(envvar="PARLEY_CONFIG", help="Settings file, if not ./config.toml.")
+    ] = None,
+) -> None:
+    """Parley spots personal attacks and hate on Discord, and answers them calmly."""
+    ctx.meta["config"] = config
+    ctx.obj = lambda: _config(ctx).engine
+
+
+@app.command()
+def run(ctx: typer.Context) -> None:
+    """Join Discord with the token in DISCORD_TOKEN."""
+    config = _config(ctx)
+    from bot.run import run_bot
+
+    asyncio.run(run_bot(config))
+
+
+@app.command()
+def demo(ctx: typer.Context) -> None:
+    """Try the real bot and models in a simulated server. Needs no token."""
+    config = _config(ctx)
+    if importlib.util.find_spec("simcord") is None:
+        raise StartupError("The demo needs the `demo` extra. Install it with: pip install 'parley-bot[demo]'")
+    from bot.demo import run_demo
+
+    asyncio.run(run_demo(config))
+
+
+def _config(ctx: typer.Context) -> "Config":
+    from bot.config import load_config
+
+    return load_config(ctx.meta["config"])
+
+
+def main() -> None:
+    try:
+        app()
+    except (StartupError, EngineError) as error:
+        print(f"parley: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,81 @@
+"""The Discord client: holds the parts together, and hands each event to the part that wants it."""
+
+import logging
+from typing import Any
+
+import discord
+
+from bot.commands import build_tree
+from bot.config import Config
+from bot.faults import Faults
+from bot.moderation.delivery import Delivery
+from bot.moderation.intake import Intake
+from bot.store.database import Database
+from bot.views.controls import Button, Menu
+from engine import Engine
+
+log = logging.getLogger(__name__)
+
+discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # Parley joins no calls.
+
+
+class Parley(discord.Client):
+    engine: Engine
+    """Set before connecting."""
+
+    def __init__(self, config: Config, database: Database, **options: Any) -> None:
+        super().__init__(
+            intents=discord.Intents(guilds=True, guild_messages=True, message_content=True),
+            allowed_mentions=discord.AllowedMentions.none(),
+            max_ratelimit_timeout=30,
+            **options,
+        )
+        self.config = config
+        self.database = database
+        self.faults = Faults()
+        self.intake = Intake(self)
+        self.delivery = Delivery(self)
+        self.tree = build_tree(self)
+        database.on_queued = self.delivery.wake
+
+    def owns(self, guild_id: int) -> bool:
+        """Whether this process runs the server's shard."""
+        count, ids = self.config.shard_count, self.config.shard_ids
+        return count is None or ids is None or (guild_id >> 22) % count in ids
+
+    async def setup_hook(self) -> None:
+        self.add_dynamic_items(Button, Menu)
+        await self.database.remember("application_id", str(self.application_id))
+        if self.owns(0):
+            await self.tree.sync()
+
+    async def close(self) -> None:
+        await self.delivery.close()
+        await super().close()
+
+    async def on_ready(self) -> None:
+        log.info("Ready as %s in %d server(s)", self.user, len(self.guilds))
+        await self.delivery.resume()
+
+    async def on_message(self, message: discord.Message) -> None:
+        await self.intake.posted(message)
+
+    async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
+        await self.intake.edited(event.message, event.cached_message)
+
+    async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
+        await self.intake.deleted(event.guild_id, {event.message_id})
+
+    async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
+        await self.intake.deleted(event.guild_id, event.message_ids)
+
+
+class ShardedParley(Parley, discord.AutoShardedClient):
+    """Parley over several gateway connections."""
+
+
+def create_client(config: Config, database: Database) -> Parley:
+    if config.shard_count is None:
+        return Parley(config, database)
+    shard_ids = list(config.shard_ids) if config.shard_ids else None
+    return ShardedParley(config, database, shard_count=config.shard_count, shard_ids=shard_ids)

@@ -1,0 +1,36 @@
+"""Slash commands, message menus and button handlers, one group to a file."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from bot.commands import appeal, bulk, check, incidents, privacy, review, settings, setup, status, tone
+from bot.commands.base import Tree
+
+if TYPE_CHECKING:
+    from bot.client import Parley
+
+__all__ = ["build_tree", "bulk", "review"]  # Importing those two registers their buttons.
+
+COMMANDS: tuple[Any, ...] = (
+    setup.setup,
+    status.help_,
+    status.status,
+    status.pause,
+    status.resume,
+    tone.group,
+    settings.group,
+    check.check,
+    check.check_message,
+    check.report_message,
+    incidents.group,
+    appeal.appeal,
+    privacy.group,
+)
+
+
+def build_tree(bot: Parley) -> Tree:
+    tree = Tree(bot)
+    for command in COMMANDS:
+        tree.add_command(command)
+    return tree

@@ -1,0 +1,104 @@
+"""`/check`, and the message menus with which a moderator checks a message and a member reports one."""
+
+from dataclasses import replace
+
+import discord
+from discord import app_commands
+from discord.app_commands import Range
+
+from bot.commands.base import guild_of, rules_of, settings_of, writing
+from bot.errors import Refusal
+from bot.moderation import access, pipeline, policy, review
+from bot.moderation.context import Context, build_context, is_from_member, lineage
+from bot.states import Category
+from bot.views.controls import Interaction, tell
+from bot.views.text import CATEGORIES, CERTAINTY, HOLDS, plain
+from engine import Detection, EngineError, Kind, Message, Scores
+
+
+@app_commands.command()
+@app_commands.default_permissions(manage_messages=True)
+@app_commands.describe(
+    text="The message to score.",
+    post="The message that it answers, if any.",
+    channel="Judge it by this channel's settings rather than those of the one you are in.",
+)
+async def check(
+    interaction: Interaction,
+    text: Range[str, 1, 4000],
+    post: Range[str, 1, 4000] = "",
+    channel: discord.abc.GuildChannel | None = None,
+) -> None:
+    """See what Parley would make of a text. Nothing is stored or posted."""
+    guild, id_ = guild_of(interaction), channel.id if channel else interaction.channel_id or 0
+    await _report_on(interaction, Context(guild.id, 0, id_, id_, 0, text, lineage=lineage(guild, id_), post=post))
+
+
+@app_commands.context_menu(name="Check message")
+@app_commands.default_permissions(manage_messages=True)
+async def check_message(interaction: Interaction, message: discord.Message) -> None:
+    await _report_on(interaction, await _context_of(message))
+
+
+@app_commands.context_menu(name="Report message")
+async def report_message(interaction: Interaction, message: discord.Message) -> None:
+    settings = settings_of(interaction)
+    if not is_from_member(message):
+        raise Refusal("Only a member's message can be reported here. For anything else, please contact a moderator.")
+    if message.author == interaction.user:
+        raise Refusal("That is your own message. You can edit or delete it yourself.")
+    context = await _context_of(message)
+    try:
+        scores = await pipeline.score(interaction.client.engine, settings, context.text, context.post)
+    except EngineError:
+        scores = Scores()  # A report needs no model.
+    finding = policy.assess(scores, settings.rules(context.lineage))
+    async with writing(interaction) as records:
+        limited = not access.is_moderator(interaction.permissions)
+        await review.report(records, context, finding, interaction.user.id, limited=limited)
+    await tell(
+        interaction, "Thank you. The moderators have this message. They can see who reported it; its author cannot."
+    )
+
+
+async def _context_of(message: discord.Message) -> Context:
+    context = await build_context(message)
+    return context if context.text.strip() else replace(context, text="(no text)")
+
+
+async def _report_on(interaction: Interaction, context: Context) -> None:
+    engine, settings = interaction.client.engine, settings_of(interaction)
+    rules = rules_of(interaction, context.channel_id)
+    scores = await pipeline.score(engine, settings, context.text, context.post)
+    lines = [
+        f"> {plain(context.text, 500)}",
+        _describe("Personal attack", scores.ad_hominem),
+        _describe("Hate", scores.hate),
+    ]
+    lines += [f"Possible **{CATEGORIES[Category(risk)]}**" for risk in scores.risks]
+    finding = policy.assess(scores, rules)
+    if finding and finding.level:
+        message = Message(settings.without_allowed(context.text), context.post)
+        if words := await engine.explain(message, Kind(finding.category)):
+            lines.append("From the words " + ", ".join(f"“{plain(word, 40)}”" for word in words[:5]))
+    if rules.exempt or not settings.exempt_roles.isdisjoint(context.role_ids):
+        outcome = f"**nothing**, as {'it' if rules.exempt else 'the author'} is exempt."
+    elif finding is None:
+        switched_off = scores.kind(rules.sensitivity) is not Kind.CHAT
+        outcome = (
+            f"**nothing**, {'as that is switched off' if switched_off else f'at {rules.sensitivity} sensitivity'}."
+        )
+    else:
+        provoked = await pipeline.is_provoked(engine, context, finding, rules, settings)
+        situation = policy.Situation(settings.caps, paused=settings.paused(discord.utils.utcnow()))
+        decision = policy.decide(context, finding, rules, situation, provoked=provoked)
+        if decision.hold is None:
+            outcome = "**a card and a public reply**."
+        else:
+            outcome = f"**a card{' with a draft' * decision.draft}**, but no public reply. {HOLDS[decision.hold]}"
+    await tell(interaction, "\n".join([*lines, f"In <#{context.channel_id}> this gets {outcome}"]))
+
+
+def _describe(name: str, detection: Detection) -> str:
+    verdict = f"**{CERTAINTY[detection.level].lower()}**" if detection.level else "no"
+    return f"{name}: {verdict} ({', '.join([f'score {detection.score:.2f}', *detection.labels])})"

@@ -1,0 +1,232 @@
+"""The buttons on an incident's card, whether in the log channel or in a private copy."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import datetime, timedelta
+from typing import Any
+
+import discord
+from discord import ButtonStyle
+from discord.utils import format_dt, utcnow
+
+from bot.commands.base import guild_of, member_of, reading, require_moderator, writing
+from bot.errors import Refusal
+from bot.moderation import access, replies, review
+from bot.moderation.actions import rules_for
+from bot.moderation.delivery import LOG
+from bot.states import ActionState, ReplyState
+from bot.store import reports
+from bot.store.records import NO_SUCH_INCIDENT, Records
+from bot.store.tables import Action, Incident
+from bot.views import cards
+from bot.views.controls import Interaction, TextPrompt, button, on_press, rows, tell
+
+QUEUE = "queue"
+"""The origin of a press inside `/incidents queue`."""
+TIMEOUTS = {"10 minutes": 10, "1 hour": 60, "1 day": 1440, "1 week": 10080}
+
+
+@asynccontextmanager
+async def acting(interaction: Interaction) -> AsyncIterator[Records]:
+    """Acknowledge a moderator's press, run its transaction, then wait for its actions and report any that failed."""
+    require_moderator(interaction)
+    if not interaction.response.is_done():
+        await interaction.response.defer()
+    async with writing(interaction) as records:
+        yield records
+    if queued := [action for action in records.queued if action.kind not in LOG]:
+        await interaction.client.delivery.wait(records.guild_id, {action.kind for action in queued})
+        async with reading(interaction) as records:
+            failed = await records.find(
+                Action, Action.id.in_([action.id for action in queued]), Action.error.is_not(None)
+            )
+        if failed:
+            retry = " It will keep trying." * (failed.state is ActionState.PENDING)
+            raise Refusal(f"Parley {failed.error}{retry}")
+
+
+@asynccontextmanager
+async def acting_on(
+    interaction: Interaction, incident_id: str, origin: str, *, advance: bool = False
+) -> AsyncIterator[tuple[Records, Incident]]:
+    """`acting`, for one incident. A private copy of its card is redrawn, even after a refusal, as it may be stale."""
+    require_moderator(interaction)
+    refusal = None
+    try:
+        async with acting(interaction) as records:
+            yield records, await records.incident(int(incident_id))
+    except Refusal as error:
+        refusal = error
+    if interaction.message and interaction.message.flags.ephemeral:
+        if advance and origin == QUEUE and refusal is None:
+            await interaction.edit_original_response(**await next_in_queue(interaction, int(incident_id)))
+        else:
+            await interaction.edit_original_response(**await private_card(interaction, int(incident_id), origin))
+    if refusal:
+        raise refusal
+
+
+async def private_card(interaction: Interaction, incident_id: int, origin: str = "") -> dict[str, Any]:
+    async with reading(interaction) as records:
+        found = await records.incidents(Incident.id == incident_id)
+    if not found:
+        raise Refusal(NO_SUCH_INCIDENT)
+    buttons = cards.controls(found[0], origin=origin)
+    if origin == QUEUE:
+        buttons[0].append(button("Next", "next", incident_id))
+    return {"embed": cards.for_member(found[0], member_of(interaction)), "view": rows(*buttons)}
+
+
+async def next_in_queue(interaction: Interaction, after_id: int) -> dict[str, Any]:
+    """The oldest incident after this one that awaits review, going round to the start if need be."""
+    async with reading(interaction) as records:
+        waiting = await records.count(Incident, reports.AWAITS_REVIEW)
+        query = records.select(Incident, reports.AWAITS_REVIEW).order_by(Incident.id <= after_id, Incident.id)
+        incident = await records.session.scalar(query.limit(1))
+    if incident is None:
+        return {"content": "Nothing is waiting for review.", "embed": None, "view": None}
+    return {"content": f"{waiting:,} to review", **await private_card(interaction, incident.id, QUEUE)}
+
+
+@on_press("open")
+async def open_(interaction: Interaction, incident_id: str, origin: str = "") -> None:
+    require_moderator(interaction)
+    await interaction.response.defer(ephemeral=True, thinking=True)
+    await tell(interaction, **await private_card(interaction, int(incident_id)))
+
+
+@on_press("next")
+async def next_(interaction: Interaction, incident_id: str) -> None:
+    require_moderator(interaction)
+    await interaction.response.defer()
+    await interaction.edit_original_response(**await next_in_queue(interaction, int(incident_id)))
+
+
+@on_press("confirm")
+async def confirm(interaction: Interaction, incident_id: str, origin: str) -> None:
+    async with acting_on(interaction, incident_id, origin, advance=True) as (records, incident):
+        review.confirm(records, incident, interaction.user.id)
+
+
+@on_press("dismiss")
+async def dismiss(interaction: Interaction, incident_id: str, origin: str) -> None:
+    async with acting_on(interaction, incident_id, origin, advance=True) as (records, incident):
+        await dismiss_as_presser(interaction, records, incident)
+
+
+async def dismiss_as_presser(interaction: Interaction, records: Records, incident: Incident) -> None:
+    if incident.timed_out and (missing := access.lacking(interaction.permissions, "moderate_members")):
+        raise Refusal(f"Dismissing this would lift a timeout, and you need the {missing} permission for that.")
+    await review.dismiss(records, incident, interaction.user.id, rules_for(records, guild_of(interaction), incident))
+
+
+@on_press("reopen")
+async def reopen(interaction: Interaction, incident_id: str, origin: str) -> None:
+    async with acting_on(interaction, incident_id, origin) as (records, incident):
+        review.reopen(records, incident, interaction.user.id)
+
+
+@on_press("send")
+async def send(interaction: Interaction, incident_id: str, origin: str) -> None:
+    async with acting_on(interaction, incident_id, origin) as (records, incident):
+        _require_voice(interaction, incident)
+        access.require_can_reply(guild_of(interaction).me, incident.channel_id, incident.home_id)
+        replies.send(records, incident, interaction.user.id)
+
+
+@on_press("redraft")
+async def redraft(interaction: Interaction, incident_id: str, origin: str) -> None:
+    async with acting_on(interaction, incident_id, origin) as (records, incident):
+        _require_voice(interaction, incident)
+        replies.redraft(records, incident)
+
+
+@on_press("retract")
+async def retract(interaction: Interaction, incident_id: str, origin: str) -> None:
+    async with acting_on(interaction, incident_id, origin) as (records, incident):
+        replies.retract(records, incident, interaction.user.id)
+
+
+@on_press("edit")
+async def edit(interaction: Interaction, incident_id: str, origin: str) -> None:
+    require_moderator(interaction)
+    async with reading(interaction) as records:  # A modal must be the first answer, so this cannot be deferred.
+        shown = await records.incident(int(incident_id))
+    _require_voice(interaction, shown)
+
+    async def save(submitted: Interaction, text: str) -> None:
+        async with acting_on(submitted, incident_id, origin) as (records, incident):
+            _require_voice(submitted, incident)
+            replies.reword(records, incident, submitted.user.id, text)
+
+    hint = "Changes the public reply at once" if shown.reply_state is ReplyState.SENT else "Saved as a draft to send"
+    prompt = TextPrompt(f"Reply to #{shown.number}", hint, save, default=shown.reply_text, limit=replies.MAX_LENGTH)
+    await interaction.response.send_modal(prompt)
+
+
+@on_press("delete")
+async def delete(interaction: Interaction, incident_id: str, origin: str) -> None:
+    async with acting_on(interaction, incident_id, origin) as (records, incident):
+        delete_as_presser(interaction, records, incident)
+
+
+def delete_as_presser(interaction: Interaction, records: Records, incident: Incident) -> None:
+    for member in (member_of(interaction), guild_of(interaction).me):
+        access.require_in(incident.home_id, member, "manage_messages")
+    review.delete_message(records, incident, interaction.user.id)
+
+
+@on_press("timeout")
+async def offer_timeouts(interaction: Interaction, incident_id: str, origin: str) -> None:
+    require_timeouts(interaction)
+    await interaction.response.defer(ephemeral=True, thinking=True)
+    async with reading(interaction) as records:
+        incident = await records.incident(int(incident_id))
+    await require_can_time_out(interaction, incident.author_id)
+    await tell(
+        interaction, f"Time <@{incident.author_id}> out for how long?", view=durations("timeout-for", incident.id)
+    )
+
+
+@on_press("timeout-for")
+async def time_out(interaction: Interaction, incident_id: str, minutes: str) -> None:
+    require_timeouts(interaction)
+    await interaction.response.defer()
+    async with reading(interaction) as records:
+        author_id = (await records.incident(int(incident_id))).author_id
+    until = utcnow() + timedelta(minutes=int(minutes))
+    await require_can_time_out(interaction, author_id, until)
+    async with acting(interaction) as records:
+        review.time_out(records, [await records.incident(int(incident_id))], interaction.user.id, until)
+    await interaction.edit_original_response(
+        content=f"<@{author_id}> is timed out until {format_dt(until, 'f')}.", view=None
+    )
+
+
+def durations(*call: object) -> discord.ui.View:
+    return rows([button(name, *call, minutes, style=ButtonStyle.danger) for name, minutes in TIMEOUTS.items()])
+
+
+def require_timeouts(interaction: Interaction) -> None:
+    require_moderator(interaction)
+    access.require(interaction.permissions, "moderate_members")
+    access.require(guild_of(interaction).me.guild_permissions, "moderate_members", who="Parley needs")
+
+
+async def require_can_time_out(interaction: Interaction, member_id: int, until: datetime | None = None) -> None:
+    guild = guild_of(interaction)
+    try:
+        target = await guild.fetch_member(member_id)
+    except discord.NotFound:
+        raise Refusal(f"<@{member_id}> has left the server.") from None
+    for actor in (member_of(interaction), guild.me):
+        access.require_can_time_out(actor, target)
+    if until and target.timed_out_until and target.timed_out_until >= until:
+        raise Refusal(f"{target.mention} is already timed out until {format_dt(target.timed_out_until, 'f')}.")
+
+
+def _require_voice(interaction: Interaction, incident: Incident) -> None:
+    """Nobody may speak through Parley where they could not speak themselves."""
+    access.require_can_reply(member_of(interaction), incident.channel_id, incident.home_id)
+    if not access.can_read(member_of(interaction), incident):
+        raise Refusal("That is a private thread, and you need the Manage Threads permission for it.")

@@ -1,0 +1,242 @@
+"""`/settings`: everything but the tone. Each change is logged with who made it."""
+
+import discord
+from discord import app_commands
+from discord.abc import GuildChannel
+from discord.app_commands import Range
+
+from bot.commands.base import MANAGERS, change, explained, reading, settings_of
+from bot.commands.status import describe_pause
+from bot.commands.tone import CHANNEL
+from bot.errors import Refusal
+from bot.settings import CHECKS, Caps, GuildSettings, Mode, Scope
+from bot.store.tables import AuditEntry
+from bot.views.cards import history_line
+from bot.views.controls import Interaction, tell
+from bot.views.text import MODES, SENSITIVITIES, counted, describe_tones, fit_lines, listed, place, plain
+from engine import Kind, Sensitivity
+
+MAX_PHRASES = 100
+CHECK_NAMES = {name: f"{name} attacks" for name in CHECKS} | {
+    Kind.HATE: "hate",
+    Kind.AD_HOMINEM: "all personal attacks",
+}
+
+group = app_commands.Group(name="settings", description="Tune Parley for this server.", default_permissions=MANAGERS)
+
+
+@group.command()
+async def show(interaction: Interaction) -> None:
+    """Show every setting."""
+    settings = settings_of(interaction)
+    rules = settings.rules()
+    lines = [
+        f"Log channel: <#{settings.log_channel_id}>",
+        f"Mode: **{rules.mode}**, {MODES[rules.mode]}{describe_pause(settings)}",
+        f"Sensitivity: **{rules.sensitivity}**, {SENSITIVITIES[rules.sensitivity]}",
+        f"Tone: {describe_tones(rules.tones)}",
+        f"Switched off: {listed([CHECK_NAMES[name] for name in sorted(rules.checks_off)]) or 'nothing'}",
+        f"Caps: {_describe_caps(settings.caps)}",
+        f"Text is kept for {counted(settings.retention_days, 'day')}",
+        f"Weekly digest: {_on(settings.digest)}",
+        f"Exempt roles: {listed([f'<@&{id_}>' for id_ in sorted(settings.exempt_roles)], 20) or 'none'}",
+        f"Allowed phrases: {listed([f'“{plain(phrase, 40)}”' for phrase in settings.allowed_phrases], 20) or 'none'}",
+        *(f"<#{id_}>: {_describe_scope(scope)}" for id_, scope in settings.channels.items()),
+    ]
+    await tell(interaction, embed=discord.Embed(title="Settings", description=fit_lines(lines, 4096)))
+
+
+@group.command()
+@app_commands.describe(mode="How much Parley does by itself.", channel=CHANNEL)
+@app_commands.choices(mode=explained(MODES))
+async def mode(interaction: Interaction, mode: str, channel: GuildChannel | None = None) -> None:
+    """Choose whether Parley replies by itself, suggests replies, or only observes."""
+    chosen, id_ = Mode(mode), channel.id if channel else None
+    what = f"set the mode of {place(id_)} to **{chosen}**: {MODES[chosen]}."
+    await change(
+        interaction, lambda settings: settings.replace_in(id_, mode=chosen), what, _exceptions(interaction, id_, "mode")
+    )
+
+
+@group.command()
+@app_commands.describe(level="At any level, only clear cases are answered in public.", channel=CHANNEL)
+@app_commands.choices(level=explained(SENSITIVITIES))
+async def sensitivity(interaction: Interaction, level: str, channel: GuildChannel | None = None) -> None:
+    """Choose how readily a message gets a card."""
+    chosen, id_ = Sensitivity(level), channel.id if channel else None
+    what = f"set the sensitivity of {place(id_)} to **{chosen}**: {SENSITIVITIES[chosen]}."
+    note = _exceptions(interaction, id_, "sensitivity")
+    await change(interaction, lambda settings: settings.replace_in(id_, sensitivity=chosen), what, note)
+
+
+@group.command()
+@app_commands.describe(name="A detector, or one type of personal attack.", on="False switches it off.", channel=CHANNEL)
+@app_commands.choices(name=[app_commands.Choice(name=CHECK_NAMES[name], value=name) for name in CHECKS])
+async def detector(interaction: Interaction, name: str, on: bool, channel: GuildChannel | None = None) -> None:
+    """Switch a detector, or one type of personal attack, on or off."""
+    id_ = channel.id if channel else None
+    what = f"switched the detection of **{CHECK_NAMES[name]}** {_on(on)} in {place(id_)}."
+    await change(interaction, lambda settings: _switch(settings, id_, {name: on}), what)
+
+
+@group.command()
+@app_commands.describe(channel="A channel where friends trade insults for fun.")
+async def banter(interaction: Interaction, channel: GuildChannel) -> None:
+    """Let rough talk pass in a channel, but still catch hate and threats."""
+    what = f"made {channel.mention} a banter channel: personal attacks pass, but hate and threats still get a card."
+    checks: dict[str, bool] = {Kind.AD_HOMINEM.value: False, Kind.HATE.value: True}
+    await change(
+        interaction, lambda settings: _switch(settings, channel.id, checks), what, "`/settings reset` undoes it."
+    )
+
+
+@group.command()
+@app_commands.describe(
+    role="Members with this role are never flagged.",
+    channel="Nothing is read in this channel or category.",
+    on="False ends the exemption.",
+)
+async def exempt(
+    interaction: Interaction, role: discord.Role | None = None, channel: GuildChannel | None = None, on: bool = True
+) -> None:
+    """Leave a role or a channel unchecked."""
+    if role is None and channel is None:
+        raise Refusal("Choose a role or a channel to exempt.")
+    if role is not None and role.is_default() and on:
+        raise Refusal("That would switch Parley off for everyone. To silence it, use `/pause` or observe mode.")
+
+    def edit(settings: GuildSettings) -> GuildSettings:
+        if role is not None:
+            roles = settings.exempt_roles | {role.id} if on else settings.exempt_roles - {role.id}
+            settings = settings.replace(exempt_roles=roles)
+        if channel is not None:
+            inherited = settings.rules([channel.category_id or 0]).exempt
+            settings = settings.replace_in(channel.id, exempt=None if on == inherited else on)
+        return settings
+
+    names = " and ".join(target.mention for target in (role, channel) if target)
+    await change(interaction, edit, f"exempted {names}." if on else f"ended the exemption of {names}.")
+
+
+@group.command()
+@app_commands.describe(phrase="Words that are harmless here, such as a nickname or an in-joke.")
+async def allow(interaction: Interaction, phrase: Range[str, 2, 100]) -> None:
+    """Ignore a phrase. The rest of a message is still checked."""
+    phrase = " ".join(phrase.lower().split())
+
+    def edit(settings: GuildSettings) -> GuildSettings:
+        phrases = tuple(dict.fromkeys([*settings.allowed_phrases, phrase]))
+        if not 2 <= len(phrase) <= 100 or len(phrases) > MAX_PHRASES:
+            raise Refusal(f"A server can allow {MAX_PHRASES} phrases, each of 2 to 100 characters.")
+        return settings.replace(allowed_phrases=phrases)
+
+    await change(interaction, edit, f"allowed the phrase “{plain(phrase, 200)}”.")
+
+
+@group.command()
+@app_commands.describe(phrase="One of the allowed phrases.")
+async def disallow(interaction: Interaction, phrase: Range[str, 1, 100]) -> None:
+    """Stop ignoring a phrase."""
+    phrase = " ".join(phrase.lower().split())
+
+    def edit(settings: GuildSettings) -> GuildSettings:
+        if phrase not in settings.allowed_phrases:
+            raise Refusal("That is not one of the allowed phrases.")
+        return settings.replace(allowed_phrases=tuple(kept for kept in settings.allowed_phrases if kept != phrase))
+
+    await change(interaction, edit, f"removed the allowed phrase “{plain(phrase, 200)}”.")
+
+
+@disallow.autocomplete("phrase")
+async def _allowed_phrases(interaction: Interaction, typed: str) -> list[app_commands.Choice[str]]:
+    settings = interaction.client.database.settings(interaction.guild_id)
+    phrases = settings.allowed_phrases if settings else ()
+    return [app_commands.Choice(name=phrase, value=phrase) for phrase in phrases if typed.lower() in phrase][:25]
+
+
+@group.command()
+@app_commands.describe(
+    member="Replies an hour to one member.",
+    channel="Replies an hour in one channel.",
+    server="Replies an hour in the whole server.",
+    cards="Cards an hour. Beyond this, incidents share summary cards.",
+)
+async def caps(
+    interaction: Interaction,
+    member: Range[int, 0, 60] | None = None,
+    channel: Range[int, 0, 120] | None = None,
+    server: Range[int, 0, 240] | None = None,
+    cards: Range[int, 1, 600] | None = None,
+) -> None:
+    """Limit how many replies and cards Parley posts in an hour."""
+    given = {"member": member, "channel": channel, "server": server, "cards": cards}
+    changes = {name: value for name, value in given.items() if value is not None}
+    new = settings_of(interaction).caps.model_copy(update=changes)
+    if not changes:
+        await tell(interaction, f"The caps are {_describe_caps(new)}.")
+        return
+    await change(interaction, lambda settings: settings.replace(caps=new), f"set the caps to {_describe_caps(new)}.")
+
+
+@group.command()
+@app_commands.describe(days="After this, text is removed from the database and from cards.")
+async def retention(interaction: Interaction, days: Range[int, 1, 365]) -> None:
+    """Choose how long the text of flagged messages is kept."""
+    what = f"set the text of flagged messages to expire after **{counted(days, 'day')}**."
+    await change(interaction, lambda settings: settings.replace(retention_days=days), what)
+
+
+@group.command()
+@app_commands.describe(on="False stops it.")
+async def digest(interaction: Interaction, on: bool) -> None:
+    """Get a weekly summary in the log channel."""
+    await change(interaction, lambda settings: settings.replace(digest=on), f"switched the weekly digest {_on(on)}.")
+
+
+@group.command()
+@app_commands.describe(channel="It will follow its category and the server again.")
+async def reset(interaction: Interaction, channel: GuildChannel) -> None:
+    """Clear a channel's own mode, sensitivity, tone, switches and exemption."""
+    what = f"cleared the settings of {channel.mention}."
+    await change(interaction, lambda settings: settings.replace_in(channel.id, **dict(Scope())), what)
+
+
+@group.command()
+async def history(interaction: Interaction) -> None:
+    """Show who changed which setting."""
+    settings_of(interaction)
+    async with reading(interaction) as records:
+        changes = records.select(AuditEntry, AuditEntry.incident_id.is_(None))
+        entries = await records.all(changes.order_by(AuditEntry.id.desc()).limit(20))
+    text = fit_lines([history_line(entry) for entry in entries], 4096) or "Nothing has changed in the last year."
+    await tell(interaction, embed=discord.Embed(title="Latest changes", description=text))
+
+
+def _switch(settings: GuildSettings, channel_id: int | None, checks: dict[str, bool]) -> GuildSettings:
+    return settings.replace_in(channel_id, checks=settings.scope(channel_id).checks | checks)
+
+
+def _exceptions(interaction: Interaction, channel_id: int | None, name: str) -> str:
+    """A reminder of the channels that a change to the whole server will not reach."""
+    own = [f"<#{id_}>" for id_, scope in settings_of(interaction).channels.items() if getattr(scope, name)]
+    return f"These keep their own {name}: {listed(own)}." if own and channel_id is None else ""
+
+
+def _on(on: bool) -> str:
+    return "on" if on else "off"
+
+
+def _describe_caps(caps: Caps) -> str:
+    replies = f"{caps.server} replies an hour ({caps.channel} in a channel, {caps.member} to a member)"
+    return f"{replies} and {counted(caps.cards, 'card')} an hour"
+
+
+def _describe_scope(scope: Scope) -> str:
+    parts = [
+        scope.exempt is not None and ("exempt" if scope.exempt else "not exempt"),
+        scope.mode and f"{scope.mode} mode",
+        scope.sensitivity and f"{scope.sensitivity} sensitivity",
+        scope.tones is not None and f"tone {describe_tones(scope.tones)}",
+        *(f"{CHECK_NAMES[name]} {_on(on)}" for name, on in scope.checks.items()),
+    ]
+    return "; ".join(part for part in parts if isinstance(part, str))

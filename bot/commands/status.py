@@ -1,0 +1,107 @@
+"""`/status`, `/help`, `/pause` and `/resume`."""
+
+from datetime import timedelta
+
+import discord
+from discord import app_commands
+from discord.utils import format_dt, utcnow
+
+from bot.commands.base import change, guild_of, member_of, reading, settings_of
+from bot.commands.setup import warnings
+from bot.moderation import access
+from bot.settings import UNTIL_RESUMED, GuildSettings
+from bot.states import ActionState
+from bot.store import reports
+from bot.store.tables import Action, Answer, Incident
+from bot.views.controls import Interaction, tell
+from bot.views.text import MODES, clip, counted, fit_lines
+from engine import EngineError
+
+ABOUT = """\
+Parley is a bot that looks for personal attacks and hate, shows them to the moderators, and may answer with a calm, \
+machine-written reply. It makes mistakes, so it never deletes a message or times anyone out by itself.
+**Not checked:** images, video, files, stickers, speech, direct messages, and what bots and webhooks post. \
+It understands English only, not other languages.
+
+**For everyone**
+- `/appeal`, or **This was a mistake** under a reply, asks a moderator to look again
+- Hold or right-click a message, then **Apps**, then **Report message**
+- `/privacy` shows, exports or erases what Parley keeps about you
+- Mention Parley to talk to it"""
+FOR_MODERATORS = """
+
+**For moderators**
+- `/setup` starts Parley, and `/status` says how it is doing
+- `/incidents queue` goes through what awaits review; also `list`, `show`, `stats` and `export`
+- `/check`, or **Apps** then **Check message**, scores a text without acting
+- `/pause` stops public replies at once, until `/resume`
+- `/tone` chooses how replies sound
+- `/settings` has the mode, sensitivity, exemptions and more. Too many cards from one channel? Try `/settings banter`"""
+PAUSES = {"15 minutes": 15, "1 hour": 60, "8 hours": 480, "1 day": 1440, "1 week": 10080}
+
+
+@app_commands.command(name="help")
+async def help_(interaction: Interaction) -> None:
+    """What Parley does, and what it does not check."""
+    await tell(interaction, ABOUT + FOR_MODERATORS * access.is_moderator(interaction.permissions))
+
+
+@app_commands.command()
+@app_commands.default_permissions(manage_messages=True)
+async def status(interaction: Interaction) -> None:
+    """Show the mode, the models, the queues and any faults."""
+    bot, guild, settings = interaction.client, guild_of(interaction), settings_of(interaction)
+    async with reading(interaction) as records:
+        to_review = await records.count(Incident, reports.AWAITS_REVIEW)
+        pending = await records.count(Action, Action.state == ActionState.PENDING)
+        answers = await records.count(Answer, Answer.created_at > utcnow() - timedelta(hours=1))
+    faults = warnings(member_of(interaction), settings)
+    faults += [
+        f"⚠️ {clip(fault.text, 250)} ({counted(fault.count, 'time')}, last {format_dt(fault.last_at, 'R')})"
+        for fault in bot.faults.recent(guild.id)
+    ]
+    queue = f"{counted(bot.intake.waiting(guild.id), 'message')} to judge, {counted(pending, 'action')} to carry out"
+    try:
+        engine = await bot.engine.status()
+        models = f"Detector: {engine.detector}\nGenerator: {engine.generator}\nDevice: {engine.device}"
+        queue += f", {engine.queued:,} with the models"
+        faults += [f"⚠️ {clip(fault, 250)}" for fault in engine.faults]
+    except EngineError as error:
+        models = "Out of reach."
+        faults.insert(0, f"⚠️ {clip(str(error), 250)}")
+    mode = settings.rules().mode
+    embed = discord.Embed(title="Parley's status", colour=discord.Colour.orange() if faults else discord.Colour.green())
+    for name, value in {
+        "Mode": f"**{mode}**: {MODES[mode]}{describe_pause(settings)}",
+        "Activity": f"{to_review:,} to review. {answers} of {settings.caps.server} replies used this hour.",
+        "Models": clip(models, 1024),
+        "Queue": queue,
+        "Faults": fit_lines(faults, 1024) or "None.",
+    }.items():
+        embed.add_field(name=name, value=value, inline=False)
+    await tell(interaction, embed=embed)
+
+
+@app_commands.command()
+@app_commands.default_permissions(manage_messages=True)
+@app_commands.describe(duration="How long. Leave it out to pause until /resume.")
+@app_commands.choices(duration=[app_commands.Choice(name=name, value=minutes) for name, minutes in PAUSES.items()])
+async def pause(interaction: Interaction, duration: int | None = None) -> None:
+    """Stop public replies at once. Cards keep coming."""
+    until = utcnow() + timedelta(minutes=duration) if duration else UNTIL_RESUMED
+    what = f"paused replies until {format_dt(until, 'f') if duration else '`/resume`'}. Cards keep coming."
+    await change(interaction, lambda settings: settings.replace(paused_until=until), what)
+
+
+@app_commands.command()
+@app_commands.default_permissions(manage_messages=True)
+async def resume(interaction: Interaction) -> None:
+    """End a pause."""
+    await change(interaction, lambda settings: settings.replace(paused_until=None), "resumed replies.")
+
+
+def describe_pause(settings: GuildSettings) -> str:
+    if settings.paused_until is None or not settings.paused(utcnow()):
+        return ""
+    until = "`/resume`" if settings.paused_until == UNTIL_RESUMED else format_dt(settings.paused_until, "f")
+    return f"\n**Replies are paused** until {until}."
