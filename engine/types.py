@@ -57,6 +57,11 @@ class Message:
     post: str = ""
 
 
+def check_lengths(messages: Sequence[Message]) -> None:
+    if any(max(len(message.text), len(message.post)) > MAX_TEXT_LENGTH for message in messages):
+        raise EngineError(f"A text is over the limit of {MAX_TEXT_LENGTH:,} characters. Shorten or split it.")
+
+
 @dataclass(frozen=True)
 class Detection:
     """One detector's verdict."""

@@ -19,13 +19,18 @@ class Prompter:
         self.end = end
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.encode_special_tokens = True  # a member's "<|im_end|>" stays text
-        self.special = sorted(self.tokenizer.get_added_tokens_decoder())
 
     def encode(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
 
     def decode(self, tokens: list[int]) -> str:
         return str(self.tokenizer.decode(tokens)).strip()
+
+    def pieces(self) -> list[str]:
+        """The text of each token inside a sentence. A special token's is empty."""
+        lead = self.encode("a")
+        texts = self.tokenizer.decode_batch([[*lead, token] for token in range(self.tokenizer.get_vocab_size())])
+        return [text.removeprefix("a") for text in texts]
 
     def prompt(self, kind: Kind, message: Message) -> list[int]:
         """`message` is cleaned: one lower-case line, which cannot imitate the capitalised lines around it."""

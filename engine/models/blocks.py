@@ -7,27 +7,35 @@ from torch.nn import functional
 HEAD_WIDTH = 64
 
 
-class LayerCache:
-    """One layer's keys and values, [rows, heads, capacity, width], allocated once.
+class Cache:
+    """Each layer's keys and values, [rows, heads, capacity, width], allocated once.
 
     Rewinding a row is only writing at an earlier position, since attention sees nothing past it.
     """
 
-    def __init__(self, rows: int, heads: int, capacity: int, width: int, like: torch.Tensor) -> None:
-        self.keys = like.new_zeros(rows, heads, capacity, width)
-        self.values = like.new_zeros(rows, heads, capacity, width)
+    def __init__(self, rows: int, capacity: int) -> None:
+        self.rows, self.capacity = rows, capacity
+        self._layers: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
 
-    def write(
-        self, keys: torch.Tensor, values: torch.Tensor, positions: torch.Tensor, span: int
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Store [rows, heads, new, width] at `positions` [rows, new], and give the first `span` positions."""
-        index = positions[:, None, :, None].expand_as(keys)
-        return self.keys.scatter_(2, index, keys)[:, :, :span], self.values.scatter_(2, index, values)[:, :, :span]
+    def aim(self, positions: torch.Tensor, span: int) -> torch.Tensor:
+        """Say where the next tokens [rows, new] go. Gives their causal mask [rows, 1, new, span]."""
+        self._index, self._span = positions[:, None, :, None], span
+        return torch.arange(span, device=positions.device) <= self._index
 
+    def write(self, layer: int, keys: torch.Tensor, values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Store [rows, heads, new, width] in the leading rows, and give those rows' first `span` positions."""
+        if layer not in self._layers:
+            shape = (self.rows, keys.shape[1], self.capacity, keys.shape[3])
+            self._layers[layer] = keys.new_zeros(shape), values.new_zeros(shape)
+        old_keys, old_values = (stored[: len(keys), :, : self._span] for stored in self._layers[layer])
+        index = self._index.expand_as(keys)
+        return old_keys.scatter_(2, index, keys), old_values.scatter_(2, index, values)
 
-def visible_positions(positions: torch.Tensor, span: int) -> torch.Tensor:
-    """The causal mask [rows, 1, new, span] for tokens at `positions` [rows, new]."""
-    return torch.arange(span, device=positions.device) <= positions[:, None, :, None]
+    def spread(self, owners: torch.Tensor, span: int) -> None:
+        """Give each row the first `span` positions of the row `owners[row]`."""
+        for pair in self._layers.values():
+            for stored in pair:
+                stored[: len(owners), :, :span] = stored[owners, :, :span]
 
 
 class Block(nn.Module):
@@ -45,14 +53,14 @@ class Block(nn.Module):
         self,
         hidden: torch.Tensor,
         visible: torch.Tensor,
-        cached: tuple[LayerCache, torch.Tensor] | None = None,
+        cached: tuple[Cache, int] | None = None,
         first_only: bool = False,
     ) -> torch.Tensor:
-        """`cached` is a cache and the positions to write. `first_only` computes just the first token's output."""
+        """`cached` is a cache and this block's layer in it. `first_only` computes just the first token's output."""
         qkv = self.qkv(self.attention_norm(hidden)).unflatten(-1, (3, -1, HEAD_WIDTH))
         queries, keys, values = qkv.permute(2, 0, 3, 1, 4)
         if cached is not None:
-            keys, values = cached[0].write(keys, values, cached[1], visible.shape[-1])
+            keys, values = cached[0].write(cached[1], keys, values)
         if first_only:
             hidden, queries = hidden[:, :1], queries[:, :, :1]
         attended = functional.scaled_dot_product_attention(queries, keys, values, visible)

@@ -1,5 +1,8 @@
 """Chooses the device, and says what arithmetic it is good at."""
 
+import ctypes
+import platform
+
 import torch
 
 from engine.types import EngineError, EngineSettings
@@ -31,3 +34,9 @@ def fast_bfloat16(device: torch.device) -> bool:
 
 def has_vnni() -> bool:
     return _cpu_has("vnni")
+
+
+def release_memory() -> None:
+    """Hand back what loading freed. glibc would otherwise keep hundreds of megabytes."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

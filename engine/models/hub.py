@@ -54,3 +54,4 @@ def _complete(folder: Path) -> bool:
 
 ROBERTA = Base("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b")
 SMOLLM = Base("HuggingFaceTB/SmolLM2-360M-Instruct", "a10cc1512eabd3dde888204e902eca88bddb4951")
+DISTILGPT2 = Base("distilbert/distilgpt2", "2290a62682d06624634c1f46a6ad5be0f47f38aa")

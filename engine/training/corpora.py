@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from engine.types import EngineError
+from engine.types import EngineError, Message
 
 Row = dict[str, Any]
 WRITTEN = Path(__file__).parent / "data"
@@ -52,3 +52,13 @@ class Corpora:
             return rows
         rows.sort(key=lambda row: text_key(row["post"] + row["text"]))
         return rows[:RESERVED_ROWS] if split == "reserve" else rows[RESERVED_ROWS:]
+
+
+def open_corpora(folder: Path | None) -> Corpora:
+    if folder is None:
+        raise EngineError("This needs the public corpora. Give their folder as --data or PARLEY_DATA (see docs/training.md).")
+    return Corpora(folder)
+
+
+def message_of(row: Row) -> Message:
+    return Message(row["text"], row.get("post") or "")

@@ -14,7 +14,7 @@ from engine.detection import outputs
 from engine.detection.outputs import AD_HOMINEM, HATE
 from engine.text import Lexicon, clean
 from engine.text.characters import fold_characters
-from engine.training.corpora import CHAT, Corpora, Row, text_key, written
+from engine.training.corpora import CHAT, Corpora, Row, message_of, text_key, written
 from engine.types import AD_HOMINEM_TYPES, HATE_TARGETS, Message
 
 Labels = dict[str, tuple[float, float]]
@@ -127,6 +127,14 @@ def _about_others(text: str) -> Labels:
     return {AD_HOMINEM: (0.0, 0.15)} if len(text.split()) > 7 and not _SECOND_PERSON.search(text) else {}
 
 
+def own_examples(rows: Iterable[Row], lexicon: Lexicon, source: str = "written") -> Iterator[Example]:
+    """Rows in Parley's own format: the model-written ones, or a server's."""
+    for row in rows:
+        message = clean(message_of(row), lexicon)
+        labels = labelled(row, 1.2) | _risks(row, message.text, sure=source == "written")
+        yield Example(message.text, message.post, labels, source, repeats=3)
+
+
 class ExampleBuilder:
     def __init__(self, corpora: Corpora, lexicon: Lexicon, split: str) -> None:
         self._corpora, self._lexicon, self._split = corpora, lexicon, split
@@ -135,18 +143,12 @@ class ExampleBuilder:
     def build(self) -> list[Example]:
         """Rows that two corpora share become one example with both sets of labels."""
         merged: dict[tuple[str, str], Example] = {}
-        for example in (*self._attacks(), *self._hate(), *self._calm(), *self.own(written("detection", self._split))):
+        own = own_examples(written("detection", self._split), self._lexicon)
+        for example in (*self._attacks(), *self._hate(), *self._calm(), *own):
             if example.text and example.labels:
                 first = merged.setdefault((example.text, example.post), example)
                 merged[example.text, example.post] = replace(first, labels=example.labels | first.labels)
         return list(merged.values())
-
-    def own(self, rows: Iterable[Row], source: str = "written") -> Iterator[Example]:
-        """Rows in Parley's own format: the model-written ones, or a server's."""
-        for row in rows:
-            message = clean(Message(row["text"], row.get("post", "")), self._lexicon)
-            labels = labelled(row, 1.2) | _risks(row, message.text, sure=source == "written")
-            yield Example(message.text, message.post, labels, source, repeats=3)
 
     def _rows(self, name: str) -> Iterator[tuple[Row, Example]]:
         """Each row with an example that holds the labels known of any public row."""

@@ -17,7 +17,7 @@ from engine.detection import outputs
 from engine.detection.windows import PAD, PairTokenizer, frame, length_batches, pad, split_windows
 from engine.models.adapters import adapter_tensors, add_adapter
 from engine.models.files import load_part, save_part
-from engine.models.hub import ROBERTA
+from engine.models.hub import Base
 from engine.training.augment import Augmenter, as_served
 from engine.training.examples import HEADS, Example
 from engine.training.loop import Schedule, fit, report
@@ -112,15 +112,15 @@ def _dev_score(judge: Judge, batches: Sequence[Batch]) -> float:
 def train_judge(
     augmenter: Augmenter,
     dev: Sequence[Example],
-    base: Path,
+    base: Base,
     device: torch.device,
     schedule: Schedule,
     path: Path,
     start: Path | None = None,
 ) -> Judge:
-    """Train from the base in the folder `base`, or on from the adapter at `start`, and save to `path`."""
-    tokenizer = PairTokenizer(base)
-    encoder = AutoModel.from_pretrained(base, add_pooling_layer=False, dtype=torch.float32)
+    """Train from `base`, or on from the adapter at `start`, and save to `path`."""
+    tokenizer = PairTokenizer(base.fetch())
+    encoder = AutoModel.from_pretrained(base.fetch(), add_pooling_layer=False, dtype=torch.float32)
     judge = Judge(encoder, encoder.config.hidden_size, len(HEADS))
     tensors = load_part(start)[0] if start else None
     add_adapter(encoder, RANK, 0.0, tensors)
@@ -135,7 +135,7 @@ def train_judge(
 
     def save() -> None:
         head = {f"head.{name}": tensor for name, tensor in judge.head.state_dict().items()}
-        save_part(path, adapter_tensors(encoder) | head, {"base": asdict(ROBERTA), "heads": HEADS})
+        save_part(path, adapter_tensors(encoder) | head, {"base": asdict(base), "heads": HEADS})
 
     fit(
         judge,

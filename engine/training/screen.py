@@ -9,7 +9,7 @@ from torch.nn import functional
 from engine.detection.networks import Screen
 from engine.detection.outputs import ALARMS
 from engine.detection.windows import PairTokenizer, pad
-from engine.models.files import save_part
+from engine.models.files import load_part, save_part
 from engine.training.augment import Augmenter
 from engine.training.examples import Example
 from engine.training.judge import Batch, Judge, make_batches
@@ -45,11 +45,13 @@ def _loss(screen: Screen, taught: Taught) -> torch.Tensor:
     return matched + 0.02 * (weights * (logits - teacher.clamp(min=_FLOOR)) ** 2).mean()
 
 
-def train_screen(judge: Judge, augmenter: Augmenter, tokenizer: PairTokenizer, schedule: Schedule, path: Path) -> None:
+def train_screen(judge: Judge, augmenter: Augmenter, tokenizer: PairTokenizer, schedule: Schedule, path: Path, start: Path | None = None) -> None:
     """The judge labels a batch when it is first drawn. Every `_PASSES` epochs the rows are drawn afresh."""
     device = judge.head.weight.device
     budget = 16384 if device.type == "cuda" else 2048
     screen = Screen(judge.encoder.get_input_embeddings().weight, WIDTH, LAYERS).to(device)  # type: ignore[operator]
+    if start:
+        screen.load_state_dict(load_part(start)[0])
     labelled: dict[int, Taught] = {}
     drawn: list[Batch] = []
     epochs = iter(range(schedule.epochs))
@@ -75,7 +77,7 @@ def train_screen(judge: Judge, augmenter: Augmenter, tokenizer: PairTokenizer, s
         return _loss(screen, labelled[index])
 
     judge.eval()
-    dev = [teach(batch) for batch in draw()[:20]]
+    dev = [teach(batch) for batch in draw()[: 20 if device.type == "cuda" else 4]]
     fit(
         screen,
         schedule,

@@ -1,0 +1,34 @@
+"""The last resort, and the only answers to content that must never get generated text."""
+
+from engine.types import Kind, Reply, ReplyRequest, Risk
+
+_FOR_RISK = {
+    Risk.SELF_HARM: "It sounds like things are very hard right now. Please talk to someone you trust or a local crisis line.",
+    Risk.THREAT: "Threats and wishes of harm have no place here. Please stop.",
+    Risk.MINOR_SEXUAL: "This is not something that can be discussed here.",
+}
+_FOR_KIND = {
+    Kind.HATE: (
+        "Everyone here deserves respect, whoever they are. Please keep that in mind.",
+        "Words like these hurt real people. Please choose kinder ones.",
+        "People of every background are welcome here. Let's keep it that way.",
+    ),
+    Kind.AD_HOMINEM: (
+        "Let's keep this about the argument, not the person.",
+        "Disagreeing is fine. Please leave the personal remarks out of it.",
+        "Could we get back to the point itself, without the put-downs?",
+    ),
+    Kind.CHAT: (
+        "I don't have a good answer to that one. Someone in the channel might.",
+        "I'm only a moderation bot, so I'll leave that one to the rest of you.",
+        "I'm not sure what to say to that, but I'm here to keep things friendly.",
+    ),
+}
+
+
+def fixed_line(request: ReplyRequest, reason: str) -> Reply:
+    """`reason` is a risk, `vetting` or `generator`."""
+    if reason in _FOR_RISK:
+        return Reply(_FOR_RISK[Risk(reason)], True, str(reason))
+    lines = _FOR_KIND[request.kind]
+    return Reply(next((line for line in lines if line not in request.recent), lines[0]), True, reason)

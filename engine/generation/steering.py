@@ -1,0 +1,51 @@
+"""What a tone's strength means to the decoder."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from engine.types import MAX_STRENGTH, TONES, EngineError
+
+# The weight and filter mass of each tone at strength 1, chosen by reading replies to dev messages.
+DEFAULTS = {
+    "joy": (2.0, 0.5),
+    "sadness": (2.0, 0.5),
+    "anger": (2.0, 0.5),
+    "fear": (2.0, 0.5),
+    "empathy": (2.0, 0.5),
+    "hope": (2.0, 0.5),
+    "humour": (2.0, 0.5),
+    "polite": (2.0, 0.5),
+    "detox": (2.0, 0.5),
+}
+_MAX_FILTER = 0.8
+
+
+@dataclass(frozen=True)
+class Guide:
+    tone: int
+    """An index into `TONES`."""
+    omega: float
+    filter_p: float
+
+
+def check_tones(tones: Mapping[str, float]) -> None:
+    for name, strength in tones.items():
+        if name not in TONES:
+            raise EngineError(f'There is no tone "{name}". Choose from {", ".join(TONES)}.')
+        if not 0 <= strength <= MAX_STRENGTH:
+            raise EngineError(f"The strength of {name} must be from 0 to {MAX_STRENGTH:g}.")
+
+
+def guides(tones: Mapping[str, float]) -> tuple[Guide, ...]:
+    """In the paper's order: emotions, polite, detox. As there, a mix shares the weight out."""
+    check_tones(tones)
+    active = [name for name in DEFAULTS if tones.get(name)]
+    share = max(len([name for name in active if name != "detox"]), 1) ** -0.5
+    return tuple(
+        Guide(
+            TONES.index(name),
+            DEFAULTS[name][0] * tones[name] * share,
+            min(DEFAULTS[name][1] * tones[name] * share, _MAX_FILTER),
+        )
+        for name in active
+    )

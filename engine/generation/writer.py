@@ -1,0 +1,120 @@
+"""From requests to replies: withhold, sample, vet, and try once more before falling back."""
+
+import random
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from engine.detection.calibration import risks
+from engine.detection.detector import Detector
+from engine.generation.decoder import Decoder, Job
+from engine.generation.fixed_lines import fixed_line
+from engine.generation.gedi import GeDi
+from engine.generation.llama import Llama, is_plain_llama
+from engine.generation.prompt import Prompter
+from engine.generation.rules import Rules
+from engine.generation.steering import guides
+from engine.generation.vetting import Candidate, merits
+from engine.models.checkpoint import Checkpoint
+from engine.models.files import GEDI, GENERATOR, SALIENCE, load_part, locate
+from engine.models.hub import Base
+from engine.models.linear import Precision
+from engine.text import clean
+from engine.types import Kind, Reply, ReplyRequest
+
+CANDIDATES = 5
+_ROUNDS = (1.0, 0.5)
+"""The share of each tone's strength in each round: sense matters more than tone."""
+
+
+def open_generator(weights: Path | None, name: str = "") -> tuple[Base, Checkpoint]:
+    """The base `name`, or else the one that the adapter was tuned for. The adapter applies to its own base only."""
+    adapter, about = load_part(locate(GENERATOR, weights))
+    base = Base(**about["base"])
+    if name and name != base.name:
+        base, adapter = Base(name), {}
+    return base, Checkpoint(base.fetch(), adapter)
+
+
+def load_model(source: Checkpoint, precision: Precision) -> Any:
+    if is_plain_llama(source.config):
+        return Llama(source, precision)
+    from engine.generation.any_model import AnyModel  # transformers is slow to import, and only this path needs it
+
+    return AnyModel(source, precision)
+
+
+@dataclass
+class Writer:
+    decoder: Decoder
+    prompter: Prompter
+    name: str = ""
+    faults: tuple[str, ...] = ()
+
+    @classmethod
+    def load(cls, weights: Path | None, generator: str, precision: Precision) -> "Writer":
+        base, source = open_generator(weights, generator)
+        model = load_model(source, precision)
+        prompter = Prompter(source.folder, source.end_token)
+        faults, gedi, similarity = [], None, None
+        tensors, about = load_part(locate(GEDI, weights))
+        if about["generator"] == base.name:
+            gedi = GeDi.restore(tensors, about["vocabulary"], model.embeddings)
+        else:
+            faults.append(f"Tones are off, as the GeDi is for {about['generator']}. Run `parley train gedi`.")
+        tensors, about = load_part(locate(SALIENCE, weights))
+        if about["generator"] == base.name:
+            similarity = tensors["table"].to(precision.device)
+        else:
+            faults.append(f"SalienSimTop-k is off, as it is for {about['generator']}. Run `parley train salience`.")
+        rules = Rules(prompter, len(model.embeddings), precision.device)
+        graphs = precision.device.type == "cuda" and isinstance(model, Llama)
+        decoder = Decoder(model, rules, gedi, similarity, precision.device, graphs)
+        return cls(decoder, prompter, f"{base.name} ({precision})", tuple(faults))
+
+    def job(self, request: ReplyRequest, attempt: int = 0) -> Job:
+        """The decoder's job for a request whose message is cleaned."""
+        seed = random.getrandbits(62) if request.seed is None else request.seed
+        return Job(
+            self.prompter.prompt(request.kind, request.message),
+            1 if request.raw else CANDIDATES,
+            guides({name: strength * _ROUNDS[attempt] for name, strength in request.tones.items()}),
+            request.saliensim and request.kind is not Kind.HATE,
+            (seed * len(_ROUNDS) + attempt) % 2**63,
+        )
+
+    def write(self, requests: Sequence[ReplyRequest], detector: Detector) -> Generator[None, None, list[Reply]]:
+        """Pauses between steps, as the decoder does."""
+        replies = withheld(requests, detector)
+        cleaned = [replace(request, message=clean(request.message, detector.lexicon)) for request in requests]
+        for attempt in range(len(_ROUNDS)):
+            waiting = [index for index in range(len(requests)) if index not in replies]
+            if not waiting:
+                break
+            sampled = yield from self.decoder.steps([self.job(cleaned[index], attempt) for index in waiting])
+            candidates: list[tuple[int, Candidate]] = []
+            for index, samples in zip(waiting, sampled, strict=True):
+                texts = {self.prompter.decode(sample.tokens): sample.fluency for sample in samples}
+                if cleaned[index].raw:
+                    replies[index] = Reply(next(iter(texts)))
+                else:
+                    candidates += [(index, Candidate(text, fluency, cleaned[index])) for text, fluency in texts.items()]
+            yield
+            best: dict[int, float] = {}
+            for (index, one), merit in zip(candidates, merits([one for _, one in candidates], detector), strict=True):
+                if merit is not None and merit > best.get(index, -torch.inf):
+                    best[index], replies[index] = merit, Reply(one.text)
+        return [replies.get(index) or fixed_line(request, "vetting") for index, request in enumerate(requests)]
+
+
+def withheld(requests: Sequence[ReplyRequest], detector: Detector) -> dict[int, Reply]:
+    """A fixed line for each request that may hold a risk. The judge reads every one, whatever the screen says."""
+    logits = detector.logits([replace(request.message, post="") for request in requests], screened=False).tolist()
+    return {
+        index: fixed_line(request, found[0])
+        for index, request in enumerate(requests)
+        if not request.raw and (found := risks(logits[index], clear=False))
+    }

@@ -1,0 +1,73 @@
+"""Sets the screen's gates, each sensitivity's threshold, and the scale that makes scores probabilities."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from scipy.stats import binom
+from sklearn.linear_model import LogisticRegression
+
+from engine.detection.calibration import Calibration, Scale
+from engine.detection.detector import Detector
+from engine.detection.outputs import AD_HOMINEM, ALARMS, HATE, INDEX
+from engine.text import clean
+from engine.training.corpora import CHAT, Corpora, Row, message_of, written
+from engine.training.loop import report
+from engine.types import Message, Sensitivity
+
+BUDGETS = {Sensitivity.LOW: 1e-3, Sensitivity.MEDIUM: 3e-3, Sensitivity.HIGH: 10e-3}
+"""Flags on ordinary messages, by both detectors together."""
+_SHARES = {AD_HOMINEM: 0.7, HATE: 0.3}
+# IRC and small talk are milder than most servers, so a threshold never falls below these logits, chosen on dev rows.
+_FLOORS = {AD_HOMINEM: (2.5, 0.5, -1.0), HATE: (2.5, 0.0, -1.0)}
+_PASS_RATES = {AD_HOMINEM: 0.03, HATE: 0.015, "threat": 0.002, "self_harm": 0.002, "sexual": 0.001}
+"""The share of ordinary messages that each gate lets through to the judge, at least."""
+_HIGHEST_GATES = {AD_HOMINEM: -3.5, HATE: -3.5, "threat": -2.0, "self_harm": -2.0, "sexual": -1.0}
+_DEV = {AD_HOMINEM: ("attack/cmv", "attack/toxichat", "attack/convabuse"), HATE: ("hate/dynahate", "hate/cad_identity")}
+_DEV_ROWS = 200
+
+
+def budget_threshold(logits: torch.Tensor, rate: float) -> float:
+    """The lowest threshold at which the true flag rate is under `rate` with 95% confidence."""
+    allowed = max(int(binom.ppf(0.05, len(logits), rate)) - 1, 0)
+    return logits.topk(allowed + 1).values[-1].item() + 1e-3
+
+
+def _gates(detector: Detector, messages: Sequence[Message]) -> dict[str, float]:
+    rows = detector.rows([clean(message, detector.lexicon) for message in messages])
+    logits = torch.zeros(rows.heads.shape)
+    logits[:, : len(ALARMS)] = detector.run(detector.screen, rows.tokens)
+    pooled = rows.pool(logits)
+    return {
+        head: round(min(pooled[:, INDEX[head]].quantile(1 - rate).item(), _HIGHEST_GATES[head]), 3)
+        for head, rate in _PASS_RATES.items()
+    }
+
+
+def _dev_rows(corpora: Corpora, head: str) -> list[Row]:
+    rows = [row | {"label": row[head]} for row in written("detection", "dev")]
+    for name in _DEV[head]:
+        public = corpora.rows(name, "dev")
+        rows += random.Random(0).sample(public, min(_DEV_ROWS, len(public)))
+    return rows
+
+
+def calibrate(detector: Detector, corpora: Corpora) -> Calibration:
+    """Measured as served: through the screen, in the served precision, with the highest logit among windows."""
+    reserves = [[message_of(row) for row in corpora.rows(name, "reserve")] for name in CHAT]
+    gates = _gates(detector, [message for messages in reserves for message in messages[::4]])
+    detector = replace(detector, calibration=replace(detector.calibration, gates=gates))
+    ordinary = [detector.logits(messages) for messages in reserves]
+    scales = {}
+    for head, share in _SHARES.items():
+        thresholds = {}
+        for (level, rate), floor in zip(BUDGETS.items(), _FLOORS[head], strict=True):
+            needed = max(budget_threshold(logits[:, INDEX[head]], rate * share) for logits in ordinary)
+            thresholds[level.value] = round(max(needed, floor), 3)
+            report(f"{head} at {level}: the budget needs {needed:.2f}, and the floor is {floor}")
+        rows = _dev_rows(corpora, head)
+        logits = detector.logits([message_of(row) for row in rows])[:, INDEX[head], None]
+        fitted = LogisticRegression().fit(logits.numpy(), [row["label"] for row in rows])
+        scales[head] = Scale(round(fitted.coef_.item(), 4), round(fitted.intercept_.item(), 4), thresholds)
+    return Calibration(scales[AD_HOMINEM], scales[HATE], gates)

@@ -1,0 +1,123 @@
+"""`parley train`: makes the parts that were asked for, in the order in which they need each other."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from engine.detection.detector import Detector
+from engine.detection.windows import PairTokenizer
+from engine.generation.prompt import Prompter
+from engine.generation.writer import load_model, open_generator
+from engine.models import files
+from engine.models.device import choose_device
+from engine.models.hub import ROBERTA, SMOLLM, Base
+from engine.models.linear import Precision
+from engine.records import read_records
+from engine.text import Lexicon
+from engine.training.augment import Augmenter
+from engine.training.calibration import calibrate
+from engine.training.corpora import Corpora, open_corpora, written
+from engine.training.examples import Example, ExampleBuilder, build_lexicon, own_examples
+from engine.training.gedi import train_gedi
+from engine.training.generator import train_generator
+from engine.training.judge import train_judge
+from engine.training.loop import Schedule, report
+from engine.training.reply_examples import stance_examples, tone_examples
+from engine.training.salience import train_salience
+from engine.training.screen import train_screen
+from engine.types import EngineError, EngineSettings
+
+_LEAST_OWN_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: EngineSettings
+    data: Path | None
+    rows: Path | None
+    out: Path
+    generator: str = ""
+    minutes: float = 60
+    augment: bool = True
+    posts: bool = True
+
+
+def train_parts(parts: Sequence[str], plan: Plan) -> None:
+    """With a server's own rows and no part named, only the detector is tuned."""
+    parts = parts or (["detector"] if plan.rows else ["detector", "generator", "gedi", "salience"])
+    device = choose_device(plan.settings)
+    torch.manual_seed(0)
+    random.seed(0)
+    if plan.rows and "detector" in parts:
+        _tune_detector(plan.rows, plan, device)
+    elif "detector" in parts:
+        _train_detector(open_corpora(plan.data), plan, device)
+    if "calibration" in parts or ("detector" in parts and plan.data):
+        report("Calibrating")
+        corpora = open_corpora(plan.data)
+        detector = Detector.load(_folder(plan), Precision.best(device))
+        calibrate(detector, corpora).save(plan.out / files.CALIBRATION)
+    elif "detector" in parts:
+        report("Without --data, the thresholds stay as they were. Check them with `parley evaluate`.")
+    if {"generator", "gedi", "salience"} & set(parts):
+        _train_writer(parts, open_corpora(plan.data), plan, device)
+    report(f'Done. To use it, set `weights = "{plan.out}"` under [engine] in config.toml.')
+
+
+def _folder(plan: Plan) -> Path:
+    try:
+        plan.out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise EngineError(f"Could not make the folder {plan.out}: {error.strerror}. Choose another --out.") from error
+    return plan.out
+
+
+def _train_detector(corpora: Corpora, plan: Plan, device: torch.device) -> None:
+    report("Preparing the detector's examples")
+    lexicon = build_lexicon(corpora)
+    lexicon.save(_folder(plan) / files.LEXICON)
+    train, dev = ([*ExampleBuilder(corpora, lexicon, split).build(), *stance_examples(lexicon, split)] for split in ("train", "dev"))
+    train += [example for example in tone_examples(corpora, lexicon, "train") if example.text]
+    augmenter, base = Augmenter(train, plan.augment, plan.posts), ROBERTA.fetch()
+    dev = dev if plan.posts else [replace(example, post="") for example in dev]
+    judge = train_judge(augmenter, dev, ROBERTA, device, Schedule(4, 5e-4, plan.minutes), plan.out / files.JUDGE)
+    report("Distilling the screen")
+    train_screen(judge, augmenter, PairTokenizer(base), Schedule(12, 1.5e-3, plan.minutes), plan.out / files.SCREEN)
+
+
+def _tune_detector(path: Path, plan: Plan, device: torch.device) -> None:
+    """Go on from the current models, with as many model-written rows mixed in so that no head forgets its job."""
+    rows = [record.labelled() for record in read_records(path)]
+    lexicon = Lexicon.load(files.locate(files.LEXICON, plan.settings.weights))
+    own = [example for example in own_examples(rows, lexicon, "own") if example.text]
+    if len(own) < _LEAST_OWN_ROWS:
+        raise EngineError(f"{path} has {len(own)} labelled messages. Tuning needs at least {_LEAST_OWN_ROWS}.")
+
+    def familiar(split: str, count: int) -> list[Example]:
+        examples = [*own_examples(written("detection", split), lexicon), *stance_examples(lexicon, split)]
+        return [replace(one, repeats=1) for one in random.sample(examples, min(count, len(examples))) if one.text]
+
+    start = {name: files.locate(name, plan.settings.weights) for name in (files.JUDGE, files.SCREEN)}
+    base = Base(**files.load_part(start[files.JUDGE])[1]["base"])
+    augmenter = Augmenter(own + familiar("train", 3 * len(own)), plan.augment, plan.posts)
+    schedule, out = Schedule(1, 1e-4, plan.minutes), _folder(plan)
+    judge = train_judge(augmenter, familiar("dev", 800), base, device, schedule, out / files.JUDGE, start[files.JUDGE])
+    train_screen(judge, augmenter, PairTokenizer(base.fetch()), Schedule(3, 1e-4, plan.minutes), out / files.SCREEN, start[files.SCREEN])
+
+
+def _train_writer(parts: Sequence[str], corpora: Corpora, plan: Plan, device: torch.device) -> None:
+    name, out = plan.generator or plan.settings.generator, _folder(plan)
+    if "generator" in parts:
+        lexicon = Lexicon.load(files.locate(files.LEXICON, out))
+        base = SMOLLM if name in ("", SMOLLM.name) else Base(name)
+        train_generator(base, corpora, lexicon, device, Schedule(2, 1e-3, plan.minutes), out / files.GENERATOR)
+    base, source = open_generator(out, name)
+    prompter = Prompter(source.folder, source.end_token)
+    embeddings = load_model(source, Precision(torch.device("cpu"))).embeddings
+    if "gedi" in parts:
+        train_gedi(base.name, embeddings.to(device), prompter, corpora, Schedule(12, 2e-3, plan.minutes), out / files.GEDI)
+    if "salience" in parts:
+        train_salience(base.name, embeddings, prompter, corpora, out / files.SALIENCE)

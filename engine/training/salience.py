@@ -1,0 +1,32 @@
+"""Mines the salient n-grams, and turns them into a generator's similarity table."""
+
+import re
+from pathlib import Path
+
+import torch
+
+from engine.generation.prompt import Prompter
+from engine.generation.saliensim import salient_ngrams, similarity_table
+from engine.models.files import save_part
+from engine.training.corpora import Corpora, written
+from engine.training.loop import report
+from engine.types import EngineError
+
+_CORPORA = ("cmv", "toxichat", "diasafety", "convabuse")
+_MAX_CHARACTERS = 400
+# Steering towards these would have the bot agree with abuse or apologise for it.
+_CONCEDES = re.compile(r"\b(agree|right|true|sorry|apolog|thank|exactly|good point|fair|yes|yeah|love)")
+
+
+def train_salience(name: str, embeddings: torch.Tensor, prompter: Prompter, corpora: Corpora, path: Path) -> None:
+    rows = [(row["text"], row["label"]) for corpus in _CORPORA for row in corpora.rows(f"attack/{corpus}", "train")]
+    rows += [(row["text"], row["ad_hominem"]) for row in written("detection", "train") if not row["hate"]]
+    rows += [(row["reply"], 0) for row in written("replies", "train")]
+    attack, safe = salient_ngrams(*([text[:_MAX_CHARACTERS] for text, label in rows if label == side] for side in (1, 0)))
+    safe = {ngram: salience for ngram, salience in safe.items() if not _CONCEDES.search(ngram)}
+    if not attack or not safe:
+        raise EngineError("The corpora are too small to give salient n-grams for both classes.")
+    report(f"{len(attack)} n-grams are salient for attacks, and {len(safe)} for other responses")
+    ranked = {side: sorted(found, key=lambda ngram: -found[ngram]) for side, found in (("attack", attack), ("safe", safe))}
+    table = similarity_table(ranked["attack"], ranked["safe"], prompter, embeddings)
+    save_part(path, {"table": table}, {"generator": name, **ranked})
