@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.errors import StartupError
+from bot.errors import Refusal, StartupError
 from engine import EngineError
 from engine.cli import app as engine_app
 
 if TYPE_CHECKING:
     from bot.config import Config
+
+NEEDS_OPERATOR = 78
+"""The exit status when starting again cannot help (EX_CONFIG). A fault that may pass gives 1."""
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(engine_app)
@@ -51,6 +54,33 @@ def demo(ctx: typer.Context) -> None:
     asyncio.run(run_demo(config))
 
 
+@app.command()
+def backup(
+    ctx: typer.Context,
+    file: Annotated[Path | None, typer.Argument(help="The file to make; by default, one in data/backups.")] = None,
+) -> None:
+    """Copy the database to one file. The bot may keep running."""
+    from bot.store import upkeep
+
+    print(asyncio.run(upkeep.back_up(_config(ctx), file)))
+
+
+@app.command()
+def restore(ctx: typer.Context, file: Annotated[Path, typer.Argument(help="A file made by `parley backup`.")]) -> None:
+    """Replace the database with a backup, keeping a copy of what was there. Stop the bot first."""
+    from bot.store import upkeep
+
+    print(asyncio.run(upkeep.restore(_config(ctx), file)))
+
+
+@app.command()
+def rotate_key(ctx: typer.Context) -> None:
+    """Encrypt the stored text under a new key. Stop the bot first."""
+    from bot.store import upkeep
+
+    print(asyncio.run(upkeep.rotate_key(_config(ctx))))
+
+
 def _config(ctx: typer.Context) -> "Config":
     from bot.config import load_config
 
@@ -60,6 +90,6 @@ def _config(ctx: typer.Context) -> "Config":
 def main() -> None:
     try:
         app()
-    except (StartupError, EngineError) as error:
-        print(f"parley: {error}", file=sys.stderr)
-        sys.exit(1)
+    except (StartupError, EngineError, Refusal, ConnectionError) as error:
+        print(f"parley: {getattr(error, 'detail', error)}", file=sys.stderr)
+        sys.exit(NEEDS_OPERATOR if isinstance(error, StartupError) else 1)

@@ -1,9 +1,11 @@
 """The Discord client: holds the parts together, and hands each event to the part that wants it."""
 
 import logging
+from datetime import datetime
 from typing import Any
 
 import discord
+from discord.utils import utcnow
 
 from bot.commands import build_tree
 from bot.config import Config
@@ -36,26 +38,45 @@ class Parley(discord.Client):
         self.intake = Intake(self)
         self.delivery = Delivery(self)
         self.tree = build_tree(self)
+        self.online: set[int] = set()
+        """The shards that are connected now."""
+        self.session_starts: dict[int, datetime] = {}
         database.on_queued = self.delivery.wake
+
+    @property
+    def connected(self) -> bool:
+        return self.is_ready() and self.online.issuperset(self.config.shards)
 
     def owns(self, guild_id: int) -> bool:
         """Whether this process runs the server's shard."""
-        count, ids = self.config.shard_count, self.config.shard_ids
-        return count is None or ids is None or (guild_id >> 22) % count in ids
+        return (guild_id >> 22) % (self.config.shard_count or 1) in self.config.shards
 
     async def setup_hook(self) -> None:
         self.add_dynamic_items(Button, Menu)
-        await self.database.remember("application_id", str(self.application_id))
-        if self.owns(0):
+        maker = await self.database.remember("application_id", str(self.application_id))
+        if maker != str(self.application_id):
+            log.warning("This database was made by another application (%s). Is DISCORD_TOKEN the right one?", maker)
+        if 0 in self.config.shards:
             await self.tree.sync()
 
     async def close(self) -> None:
+        await self.intake.close()
         await self.delivery.close()
         await super().close()
 
     async def on_ready(self) -> None:
         log.info("Ready as %s in %d server(s)", self.user, len(self.guilds))
         await self.delivery.resume()
+
+    async def on_shard_connect(self, shard_id: int) -> None:
+        self.session_starts[shard_id] = utcnow()
+        self.online.add(shard_id)
+
+    async def on_shard_resumed(self, shard_id: int) -> None:
+        self.online.add(shard_id)
+
+    async def on_shard_disconnect(self, shard_id: int) -> None:
+        self.online.discard(shard_id)
 
     async def on_message(self, message: discord.Message) -> None:
         await self.intake.posted(message)
@@ -70,12 +91,24 @@ class Parley(discord.Client):
         await self.intake.deleted(event.guild_id, event.message_ids)
 
 
+class UnshardedParley(Parley):
+    """Parley over one gateway connection, which counts as shard 0."""
+
+    async def on_connect(self) -> None:
+        await self.on_shard_connect(0)
+
+    async def on_resumed(self) -> None:
+        await self.on_shard_resumed(0)
+
+    async def on_disconnect(self) -> None:
+        await self.on_shard_disconnect(0)
+
+
 class ShardedParley(Parley, discord.AutoShardedClient):
     """Parley over several gateway connections."""
 
 
 def create_client(config: Config, database: Database) -> Parley:
     if config.shard_count is None:
-        return Parley(config, database)
-    shard_ids = list(config.shard_ids) if config.shard_ids else None
-    return ShardedParley(config, database, shard_count=config.shard_count, shard_ids=shard_ids)
+        return UnshardedParley(config, database)
+    return ShardedParley(config, database, shard_count=config.shard_count, shard_ids=list(config.shards))

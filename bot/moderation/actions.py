@@ -38,6 +38,7 @@ PURPOSE = {
     ActionKind.TIME_OUT: "time the author out",
     ActionKind.LIFT_TIMEOUT: "lift the timeout",
 }
+BLOCKED = "Discord blocked the text."
 REPLY_KINDS = {Category.HATE: Kind.HATE, Category.SELF_HARM: Kind.CHAT}
 
 
@@ -86,6 +87,8 @@ async def _card(bot: Parley, guild: discord.Guild, action: Action) -> None:
     channel = _log_channel(bot, guild, channel_id)
     assert log is not None
     embed, view = cards.for_log(card, incidents, log)
+    if action.error and BLOCKED in action.error:
+        embed = _without_quotes(embed)
     if posted_id is None:
         link = f"({incidents[0].jump_url})"
 
@@ -112,7 +115,7 @@ async def _card(bot: Parley, guild: discord.Guild, action: Action) -> None:
 async def _notice(bot: Parley, guild: discord.Guild, action: Action) -> None:
     async with bot.database.read(guild.id) as records:
         channel = _log_channel(bot, guild, records.settings.log_channel_id)
-    text = (action.text or "")[:2000]
+    text = (action.text or "")[:2000].strip()  # As Discord will store it.
     view = cards.opener(action.incident_id) if action.incident_id else None
     await post_once(bot.database, channel, action, lambda message: message.content == text, content=text, view=view)
 
@@ -231,6 +234,12 @@ def _log_channel(bot: Parley, guild: discord.Guild, channel_id: int) -> discord.
     return bot.get_partial_messageable(channel_id, guild_id=guild.id)
 
 
+def _without_quotes(embed: discord.Embed) -> discord.Embed:
+    """A card with only its title and links, for when AutoMod or the link filter objects to what it quotes."""
+    lines = [line for line in (embed.description or "").splitlines() if not line.startswith(">")]
+    return discord.Embed(title=embed.title, colour=embed.colour, description="\n".join([*lines, f"*{BLOCKED}*"]))
+
+
 def _message(bot: Parley, incident: Incident, message_id: int | None) -> discord.PartialMessage:
     assert message_id is not None
     return bot.get_partial_messageable(incident.channel_id, guild_id=incident.guild_id).get_partial_message(message_id)
@@ -243,12 +252,12 @@ def _answers(message_id: int) -> Matcher:
 async def _answer(
     bot: Parley, action: Action, channel_id: int, message_id: int, text: str, view: discord.ui.View | None = None
 ) -> int | None:
-    """Reply to a message. None if it has been deleted meanwhile."""
+    """Reply to a message. None if it was deleted before any attempt got through."""
     channel = bot.get_partial_messageable(channel_id, guild_id=action.guild_id)
     message = {"content": plain(text, 2000), "reference": channel.get_partial_message(message_id), "view": view}
     try:
         return await post_once(bot.database, channel, action, _answers(message_id), mention_author=False, **message)
     except discord.HTTPException as error:
         if error.code == 10008 or (error.code == 50035 and "message_reference" in error.text):
-            return None
+            return await find_posted(channel, action, _answers(message_id))
         raise

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING
 import aiohttp
 import discord
 from discord.utils import utcnow
-from sqlalchemy import select
+from sqlalchemy import func, select, update
 
+from bot import metrics
 from bot.errors import Refusal
 from bot.moderation import actions
 from bot.states import ActionKind, ActionState
+from bot.store.connection import DatabaseUnavailableError
 from bot.store.tables import Action
 from engine import EngineError, EngineUnavailableError
 
@@ -29,6 +31,7 @@ MODELS: Lane = frozenset({ActionKind.EXPLAIN, ActionKind.DRAFT})
 PUBLIC: Lane = frozenset(ActionKind) - LOG - MODELS
 
 PASSING = (discord.DiscordServerError, discord.RateLimited, aiohttp.ClientError, OSError, EngineUnavailableError)
+BLOCKED_CODES = (200000, 240000)
 MAX_BACKOFF_SECONDS = 60
 PATIENCE = timedelta(days=1)
 """How long anything but a card is retried. A card is retried until it is posted."""
@@ -53,17 +56,23 @@ class Delivery:
     async def resume(self) -> None:
         """Pick up every action that is due: those left by a restart, and those waiting for a retry."""
         due = (Action.state == ActionState.PENDING, Action.due_at <= utcnow())
+        counts = select(Action.guild_id, Action.kind, func.count()).where(*due).group_by(Action.guild_id, Action.kind)
         async with self._bot.database.sessions() as session:
-            rows = await session.execute(select(Action.guild_id, Action.kind).where(*due).distinct())
-        for guild_id, kind in rows:
-            if self._bot.get_guild(guild_id):
-                self.wake(guild_id, [kind])
+            rows = [row for row in await session.execute(counts) if self._bot.get_guild(row.guild_id)]
+        metrics.PENDING.set(sum(count for _, _, count in rows))
+        for guild_id, kind, _ in rows:
+            self.wake(guild_id, [kind])
 
     async def wait(self, guild_id: int, kinds: Collection[ActionKind]) -> None:
         """Return once a server's due actions of these kinds have been attempted."""
         workers = [task for (id_, lane), task in self._workers.items() if id_ == guild_id and lane.intersection(kinds)]
         if workers:
             await asyncio.wait(workers)
+
+    async def drain(self) -> None:
+        """Return once nothing is due, which includes the actions that those in hand lead to."""
+        while self._workers:
+            await asyncio.wait(list(self._workers.values()))
 
     async def close(self) -> None:
         self._closed = True
@@ -79,7 +88,11 @@ class Delivery:
                 while (guild := self._bot.get_guild(guild_id)) and not guild.unavailable:
                     if (action := await self._next(guild_id, lane)) is None:
                         break
-                    await self._attempt(guild, action)
+                    # The rest of the log would most likely fail alike, so it waits for `resume`.
+                    if not await self._attempt(guild, action) and lane is LOG:
+                        break
+        except DatabaseUnavailableError as error:
+            self._bot.faults.note(guild_id, str(error))
         except Exception:
             log.exception("Delivery in server %d stopped, and will be resumed", guild_id)
         finally:
@@ -88,17 +101,24 @@ class Delivery:
     async def _next(self, guild_id: int, lane: Lane) -> Action | None:
         due = (Action.state == ActionState.PENDING, Action.kind.in_(lane), Action.due_at <= utcnow())
         async with self._bot.database.read(guild_id) as records:
-            return await records.session.scalar(records.select(Action, *due).order_by(Action.id).limit(1))
+            # Those that keep failing go last, so that they hold up nothing.
+            query = records.select(Action, *due).order_by(Action.failures, Action.id)
+            return await records.session.scalar(query.limit(1))
 
-    async def _attempt(self, guild: discord.Guild, action: Action) -> None:
+    async def _attempt(self, guild: discord.Guild, action: Action) -> bool:
         try:
             await actions.carry_out(self._bot, guild, action)
+        except DatabaseUnavailableError:
+            raise  # No fault of the action's, which stays due.
         except Exception as error:
             await self._failed(action, error)
-        else:
-            async with self._bot.database.write(guild.id) as records:
-                if row := await records.find(Action, Action.id == action.id):
-                    row.state, row.text, row.error = ActionState.DONE, None, None
+            return False
+        async with self._bot.database.write(guild.id) as records:
+            done = update(Action).where(Action.id == action.id).values(state=ActionState.DONE, text=None, error=None)
+            await records.session.execute(done)
+        metrics.ACTIONS.labels(action.kind, "done").inc()
+        metrics.ACTION_SECONDS.labels(action.kind).observe((utcnow() - action.due_at).total_seconds())
+        return True
 
     async def _failed(self, action: Action, error: Exception) -> None:
         reason = f"could not {actions.PURPOSE[action.kind]}. {_cause(error)}"
@@ -117,11 +137,14 @@ class Delivery:
             else:
                 row.state, row.text = ActionState.FAILED, None
                 await actions.abandon(records, row, reason)
+        metrics.ACTIONS.labels(row.kind, "failed" if row.state is ActionState.FAILED else "retried").inc()
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, Refusal | EngineError):
         return str(error)
+    if isinstance(error, discord.HTTPException) and error.code in BLOCKED_CODES:
+        return actions.BLOCKED
     if isinstance(error, discord.Forbidden):
         return f"Discord refused (code {error.code}). Check Parley's permissions and the place of its role."
     if isinstance(error, discord.HTTPException):

@@ -1,23 +1,39 @@
-"""Admits message events to the pipeline, keeping each message's events in order."""
+"""Admits message events to the pipeline: in order for each message, fairly between servers, and within bounds."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 import discord
 
+from bot import metrics
 from bot.moderation import pipeline
 from bot.moderation.context import is_from_member
-from engine import EngineError
+from bot.settings import GuildSettings
+from bot.states import ActionKind
+from bot.store.connection import DatabaseUnavailableError
+from bot.views.text import counted
+from engine import EngineError, EngineUnavailableError
 
 if TYPE_CHECKING:
     from bot.client import Parley
+
+Step = Callable[[GuildSettings], Awaitable[None]]
+
+AT_ONCE = 64
+"""A server's messages with the engine at one time, which is all that another server's can queue behind."""
+SERVER_LIMIT = 2000
+TOTAL_LIMIT = 20_000
+RESERVE = 10
+"""What each server may still have waiting once the process holds `TOTAL_LIMIT`."""
+RETRY_SECONDS = (1, 2, 5, *[10] * 360)
+"""The pauses while the engine or the database is away: about an hour in all."""
 
 log = logging.getLogger(__name__)
 
@@ -25,41 +41,102 @@ log = logging.getLogger(__name__)
 class Intake:
     def __init__(self, bot: Parley) -> None:
         self._bot = bot
+        self._open = True
+        self._tasks: set[asyncio.Task[Any]] = set()
         self._waiting: Counter[int] = Counter()
+        self._missed: Counter[int] = Counter()
         self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        self._shares: WeakValueDictionary[int, asyncio.Semaphore] = WeakValueDictionary()
+        self.stalled: set[Step] = set()
+        """What is waiting for the engine or the database to come back."""
 
     def waiting(self, guild_id: int) -> int:
         """How many of a server's messages are yet to be judged."""
         return self._waiting[guild_id]
 
     async def posted(self, message: discord.Message) -> None:
-        if message.guild and is_from_member(message) and (settings := self._bot.database.settings(message.guild.id)):
-            async with self._turn(message.guild.id, message.id):
-                await pipeline.posted(self._bot, message, settings)
+        await self._admit(message, partial(pipeline.posted, self._bot, message))
 
     async def edited(self, message: discord.Message, before: discord.Message | None) -> None:
-        if message.guild and is_from_member(message) and (settings := self._bot.database.settings(message.guild.id)):
-            async with self._turn(message.guild.id, message.id):
-                await pipeline.edited(self._bot, message, before, settings)
+        await self._admit(message, partial(pipeline.edited, self._bot, message, before))
 
     async def deleted(self, guild_id: int | None, message_ids: Collection[int]) -> None:
+        """Never shed: a deletion holds only ids, and may have a reply to retract."""
         if guild_id is None or self._bot.database.settings(guild_id) is None:
             return
         for message_id in message_ids:
             if lock := self._turns.get(message_id):
                 async with lock:  # Its incident may be about to exist.
                     pass
-        await pipeline.deleted(self._bot, guild_id, message_ids)
+        await self._persist(guild_id, lambda _: pipeline.deleted(self._bot, guild_id, message_ids))
 
-    @asynccontextmanager
-    async def _turn(self, guild_id: int, message_id: int) -> AsyncIterator[None]:
-        lock = self._turns.setdefault(message_id, asyncio.Lock())
+    async def report_missed(self) -> None:
+        """Tell each log channel how many of its server's messages went unchecked since the last report."""
+        for guild_id, count in list(self._missed.items()):
+            log.warning("%s in server %d went unchecked", counted(count, "message"), guild_id)
+            async with self._bot.database.write(guild_id) as records:
+                if records.saved_settings:
+                    text = f"Parley could not check {counted(count, 'message')} just now. `/status` says why."
+                    records.queue(ActionKind.NOTICE, text=text)
+            self._missed -= Counter({guild_id: count})
+
+    async def drain(self) -> None:
+        """Admit nothing more, and return once every admitted message has been judged."""
+        self._open = False
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await self.drain()
+
+    async def _admit(self, message: discord.Message, judge: Step) -> None:
+        guild_id, task = message.guild.id if message.guild else 0, asyncio.current_task()
+        if not (self._open and task and is_from_member(message) and self._bot.database.settings(guild_id)):
+            return
+        if self._waiting[guild_id] >= (SERVER_LIMIT if len(self._tasks) < TOTAL_LIMIT else RESERVE):
+            self._bot.faults.note(guild_id, "Too many messages were waiting, so a new one went unchecked.")
+            self._count(guild_id, "shed")
+            return
+        turn = self._turns.setdefault(message.id, asyncio.Lock())
+        share = self._shares.setdefault(guild_id, asyncio.Semaphore(AT_ONCE))
+        self._tasks.add(task)
         self._waiting[guild_id] += 1
+        judged = False
         try:
-            async with lock:
-                yield
-        except EngineError as error:
-            log.warning("The engine failed on message %d: %s", message_id, error)
-            self._bot.faults.note(guild_id, f"The models failed on a message: {error}")
+            with metrics.WAITING.track_inprogress(), metrics.JUDGE_SECONDS.time():
+                async with turn, share:
+                    judged = await self._persist(guild_id, judge)
         finally:
+            self._tasks.remove(task)
             self._waiting[guild_id] -= 1
+            self._count(guild_id, "judged" if judged else "failed")
+
+    async def _persist(self, guild_id: int, step: Step) -> bool:
+        """Run a step of the pipeline, again while it meets a fault that may pass. False if it never succeeds."""
+        try:
+            for pause in RETRY_SECONDS:
+                try:
+                    if settings := self._bot.database.settings(guild_id):
+                        await step(settings)
+                    return True
+                except DatabaseUnavailableError as error:
+                    self._bot.faults.note(guild_id, str(error))
+                except EngineError as error:
+                    passing = isinstance(error, EngineUnavailableError)
+                    if not (passing and self.stalled):  # One line for an outage, not one for each message.
+                        log.warning("The engine failed on a message in server %d: %s", guild_id, error)
+                    self._bot.faults.note(guild_id, f"The models failed on a message: {error}")
+                    if not passing:
+                        break
+                self.stalled.add(step)
+                await asyncio.sleep(pause)
+            return False
+        finally:
+            self.stalled.discard(step)
+
+    def _count(self, guild_id: int, outcome: str) -> None:
+        metrics.MESSAGES.labels(outcome).inc()
+        if outcome != "judged":
+            self._missed[guild_id] += 1

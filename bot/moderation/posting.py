@@ -1,6 +1,7 @@
 """Posts a message exactly once, however often the attempt is interrupted."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -14,7 +15,8 @@ from bot.store.tables import Action, Card
 NONCE_LIFE = timedelta(minutes=1)
 """Discord promises "a few minutes"."""
 CLOCK_SKEW = timedelta(minutes=1)
-SEARCH_DEPTH = 500
+LONGEST_ATTEMPT = timedelta(minutes=10)
+"""Covers a nonce's life, discord.py's own retries and a request that hangs."""
 
 Matcher = Callable[[discord.Message], bool]
 
@@ -23,9 +25,11 @@ async def find_posted(channel: discord.PartialMessageable, row: Action | Card, m
     """The id of the message that an interrupted attempt left in the channel, if it left one."""
     if row.attempted_at is None or channel.guild is None:
         return None
-    async for message in channel.history(after=row.attempted_at - CLOCK_SKEW, limit=SEARCH_DEPTH):
-        if message.author.id == channel.guild.me.id and matches(message):
-            return message.id
+    start, end = row.attempted_at - CLOCK_SKEW, row.attempted_at + LONGEST_ATTEMPT
+    with suppress(discord.NotFound):  # A deleted channel took the message with it.
+        async for message in channel.history(after=start, before=end, limit=None):
+            if message.author.id == channel.guild.me.id and matches(message):
+                return message.id
     return None
 
 
@@ -33,10 +37,10 @@ async def post_once(
     database: Database, channel: discord.PartialMessageable, row: Action | Card, matches: Matcher, **message: Any
 ) -> int:
     """Post a row's message, or find the one already posted, and return its id."""
-    if row.attempted_at is None:
+    if row.attempted_at is None or utcnow() - row.attempted_at > NONCE_LIFE:
+        if found := await find_posted(channel, row, matches):
+            return found
         async with database.write(row.guild_id) as records:
             table = type(row)
             await records.session.execute(update(table).where(table.id == row.id).values(attempted_at=utcnow()))
-    elif utcnow() - row.attempted_at > NONCE_LIFE and (found := await find_posted(channel, row, matches)):
-        return found
     return (await channel.send(nonce=row.nonce, **message)).id

@@ -1,56 +1,50 @@
-"""Opens and migrates the database, and hands out transactions that each see one server."""
+"""Opens the database, and hands out transactions that each see one server."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager, nullcontext
-from importlib.resources import files
-from typing import Any, Self
+from contextlib import asynccontextmanager
+from typing import Self
+from weakref import WeakValueDictionary
 
-import alembic.command
-import alembic.config
-from cryptography.fernet import InvalidToken
-from sqlalchemy import URL, Connection, event, func, make_url, select, text
-from sqlalchemy.exc import SQLAlchemyError
-from sqlalchemy.ext.asyncio import AsyncEngine, async_sessionmaker, create_async_engine
+from sqlalchemy import Connection, select, text
+from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession
 
 from bot.config import Config
-from bot.errors import StartupError
 from bot.settings import GuildSettings
 from bot.states import ActionKind
-from bot.store.crypto import ciphers, load_cipher
+from bot.store import backup, keys, schema
+from bot.store.connection import DatabaseUnavailableError, create_engine, maintenance, named_faults, write_lock
+from bot.store.crypto import ciphers
 from bot.store.records import Records
 from bot.store.tables import Guild, Meta
 
-DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgres": "postgresql+asyncpg", "postgresql": "postgresql+asyncpg"}
-PRAGMAS = ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "secure_delete=ON")
+log = logging.getLogger(__name__)
 
 
 class Database:
-    def __init__(self, engine: AsyncEngine) -> None:
+    def __init__(self, engine: AsyncEngine, settings: dict[int, GuildSettings], *, is_new: bool) -> None:
         self.engine = engine
-        self.sessions = async_sessionmaker(engine, expire_on_commit=False)
+        self.is_new = is_new
+        self.fault: str | None = None
+        """What is wrong, from a failed query until the next commit."""
         self.on_queued: Callable[[int, Collection[ActionKind]], None] = lambda guild_id, kinds: None
         """Called after a transaction that queued actions has committed."""
-        self._sqlite = engine.dialect.name == "sqlite"
-        self._writer = asyncio.Lock() if self._sqlite else nullcontext()
+        self._writers: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         # Only the process that runs a server's shard changes its settings, so this cannot go stale.
-        self._settings: dict[int, GuildSettings] = {}
+        self._settings = settings
 
     @classmethod
     async def open(cls, config: Config) -> Self:
-        database = None
-        try:
-            config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            database = cls(_create_engine(database_url(config)))
-            await database._prepare(config)
-        except BaseException as error:
-            if database is not None:
-                await database.close()
-            if isinstance(error, SQLAlchemyError | OSError | ImportError):
-                cause = getattr(error, "orig", error)
-                raise StartupError(f"Cannot open the database: {cause}. Check state_dir and database_url.") from None
-            raise
-        return database
+        """Check the version and the key, and migrate. All of that happens, or none of it."""
+        async with maintenance(config) as connection:
+            is_new = await connection.run_sync(upgrade, config) is None
+            cipher = await connection.run_sync(keys.unlock, config)
+            rows = await connection.execute(select(Guild.id, Guild.settings))
+            settings = {guild_id: GuildSettings.model_validate(saved) for guild_id, saved in rows}
+        engine = create_engine(config, ["foreign_keys=ON"])
+        ciphers[engine.dialect] = cipher
+        return cls(engine, settings, is_new=is_new)
 
     async def close(self) -> None:
         await self.engine.dispose()
@@ -64,6 +58,19 @@ class Database:
         return self._settings.get(guild_id or 0)
 
     @asynccontextmanager
+    async def sessions(self) -> AsyncIterator[AsyncSession]:
+        """A session that sees every server. Raises `DatabaseUnavailableError` for faults that may pass."""
+        try:
+            with named_faults():
+                async with AsyncSession(self.engine, expire_on_commit=False) as session:
+                    yield session
+        except DatabaseUnavailableError as error:
+            if str(error) != self.fault:
+                log.error("%s Work waits, and nothing stored is lost.", error.detail)
+            self.fault = str(error)
+            raise
+
+    @asynccontextmanager
     async def read(self, guild_id: int) -> AsyncIterator[Records]:
         async with self.sessions() as session:
             yield Records(session, guild_id, self.settings(guild_id))
@@ -71,9 +78,8 @@ class Database:
     @asynccontextmanager
     async def write(self, guild_id: int) -> AsyncIterator[Records]:
         """A transaction that no other for this server overlaps. Never wait for Discord or the engine inside one."""
-        async with self._writer, self.sessions() as session:
-            lock = text("BEGIN IMMEDIATE") if self._sqlite else select(func.pg_advisory_xact_lock(guild_id))
-            await session.execute(lock)
+        async with self._writer(guild_id), self.sessions() as session:
+            await session.execute(write_lock(self.engine, guild_id))
             before = self.settings(guild_id)
             records = Records(session, guild_id, before)
             yield records
@@ -82,66 +88,41 @@ class Database:
                 self._settings.pop(guild_id, None)
             elif records.saved_settings is not before:
                 self._settings[guild_id] = records.saved_settings
+        if self.fault:
+            self.fault = None
+            log.info("The database works again")
         if records.queued:
             self.on_queued(guild_id, {action.kind for action in records.queued})
 
     async def scrub(self) -> None:
         """Drop the old copies of erased rows that SQLite's write-ahead log still holds."""
-        if self._sqlite:
-            async with self._writer, self.engine.connect() as connection:
-                await connection.execute(text("PRAGMA wal_checkpoint(TRUNCATE)"))
+        if self.engine.name == "sqlite":
+            async with self._writer(0), self.sessions() as session:
+                await session.execute(text("PRAGMA wal_checkpoint(TRUNCATE)"))
 
     async def recall(self, name: str) -> str | None:
         async with self.sessions() as session:
             return await session.scalar(select(Meta.value).where(Meta.name == name))
 
-    async def remember(self, name: str, value: str) -> None:
-        """Store a fact about the database, unless one of that name is already there."""
+    async def remember(self, name: str, value: str) -> str:
+        """Store a fact about the database unless one of that name is already there, and return the one that stands."""
         async with self.write(0) as records:
-            if await records.session.get(Meta, name) is None:
-                records.session.add(Meta(name=name, value=value))
+            fact = await records.session.get(Meta, name) or Meta(name=name, value=value)
+            records.session.add(fact)
+        return fact.value
 
-    async def _prepare(self, config: Config) -> None:
-        async with self.engine.begin() as connection:
-            await connection.run_sync(_migrate)
-        proof = await self.recall("key_check")
-        cipher = ciphers[self.engine.dialect] = load_cipher(config, create=proof is None)
-        if proof is None:
-            await self.remember("key_check", cipher.encrypt(b"parley").decode())
-        else:
-            try:
-                cipher.decrypt(proof)
-            except InvalidToken:
-                raise StartupError("This key does not open the database. Use the key that it was made with.") from None
-        async with self.sessions() as session:
-            guilds = await session.scalars(select(Guild))
-            self._settings = {guild.id: GuildSettings.model_validate(guild.settings) for guild in guilds}
+    def _writer(self, guild_id: int) -> asyncio.Lock:
+        """Writers queue here, fairly and without a connection. SQLite takes one at a time for all servers."""
+        return self._writers.setdefault(0 if self.engine.name == "sqlite" else guild_id, asyncio.Lock())
 
 
-def database_url(config: Config) -> URL:
-    if config.database_url is None:
-        return URL.create(DRIVERS["sqlite"], database=str(config.state_dir / "parley.db"))
-    url = make_url(config.database_url.get_secret_value())
-    return url.set(drivername=DRIVERS.get(url.drivername, url.drivername))
-
-
-def _create_engine(url: URL) -> AsyncEngine:
-    engine = create_async_engine(url, hide_parameters=True)  # Parameters would put members' text in tracebacks.
-    if engine.dialect.name == "sqlite":
-        event.listen(engine.sync_engine, "connect", _set_pragmas)
-    return engine
-
-
-def _set_pragmas(connection: Any, _record: object) -> None:
-    cursor = connection.cursor()
-    for pragma in PRAGMAS:
-        cursor.execute(f"PRAGMA {pragma}")
-    cursor.close()
-
-
-def _migrate(connection: Connection) -> None:
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql("BEGIN IMMEDIATE")  # The driver would commit each CREATE TABLE by itself.
-    config = alembic.config.Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
-    alembic.command.upgrade(config, "head")
+def upgrade(connection: Connection, config: Config) -> str | None:
+    """Bring the schema up to date, after a backup if it holds anything. Returns the version that it had."""
+    found, newest = schema.known_revision_of(connection), schema.revisions()[0]
+    if found not in (None, newest):
+        keys.fitting_keys(connection, config)
+        path = backup.back_up(connection, backup.dated_path(config, f"before-schema-{newest}"))
+        log.warning("Upgrading the database from schema %s to %s. It is backed up in %s", found, newest, path)
+    if found != newest:
+        schema.migrate(connection)
+    return found

@@ -1,0 +1,44 @@
+"""Serves /metrics and /health."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client.aiohttp import make_aiohttp_handler
+
+from bot import metrics
+from bot.client import Parley
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def monitoring(bot: Parley) -> AsyncIterator[None]:
+    checks = {
+        "gateway": lambda: bot.connected,
+        "database": lambda: bot.database.fault is None,
+        "judging": lambda: not bot.intake.stalled,
+    }
+    for name, check in checks.items():
+        metrics.HEALTHY.labels(name).set_function(check)
+    metrics.SERVERS.set_function(lambda: len(bot.guilds))
+
+    async def health(_request: web.Request) -> web.Response:
+        results = {name: check() for name, check in checks.items()}
+        return web.json_response(results, status=200 if all(results.values()) else 503)
+
+    app = web.Application()
+    app.add_routes([web.get("/health", health), web.get("/metrics", make_aiohttp_handler())])
+    runner, host, port = web.AppRunner(app, access_log=None), bot.config.metrics_host, bot.config.metrics_port
+    await runner.setup()
+    try:
+        if port:
+            await web.TCPSite(runner, host, port).start()
+            log.info("Serving /metrics and /health on %s, port %d", host, port)
+    except OSError as error:
+        log.warning("Running without metrics or a health check: %s. Choose another `metrics_port`.", error.strerror)
+    try:
+        yield
+    finally:
+        await runner.cleanup()
