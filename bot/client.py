@@ -12,6 +12,7 @@ from bot.config import Config
 from bot.faults import Faults
 from bot.moderation.delivery import Delivery
 from bot.moderation.intake import Intake
+from bot.pacing import paced
 from bot.store.database import Database
 from bot.views.controls import Button, Menu
 from engine import Engine
@@ -30,6 +31,7 @@ class Parley(discord.Client):
             intents=discord.Intents(guilds=True, guild_messages=True, message_content=True),
             allowed_mentions=discord.AllowedMentions.none(),
             max_ratelimit_timeout=30,
+            http_trace=paced(config),
             **options,
         )
         self.config = config

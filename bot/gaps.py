@@ -11,6 +11,8 @@ from bot.store.tables import Meta
 
 SHORTEST_GAP = timedelta(minutes=1)
 """An ordinary restart is not worth a notice."""
+NOTICE_SPACING = timedelta(seconds=0.1)
+"""Thousands of notices at once would hold up every card."""
 
 
 async def note_presence(bot: Parley) -> None:
@@ -20,6 +22,7 @@ async def note_presence(bot: Parley) -> None:
     """
     # The notices and the new time commit together, so that a crash neither loses nor repeats one.
     async with bot.database.write(0) as records:
+        due_at = utcnow()
         for shard_id in sorted(bot.online):
             name, began = f"last_seen:{shard_id}/{bot.config.shard_count or 1}", bot.session_starts[shard_id]
             seen = await records.session.get(Meta, name)
@@ -30,5 +33,6 @@ async def note_presence(bot: Parley) -> None:
                 )
                 for guild in bot.guilds:
                     if guild.shard_id == shard_id and (settings := bot.database.settings(guild.id)):
-                        Records(records.session, guild.id, settings).queue(ActionKind.NOTICE, text=text)
+                        due_at += NOTICE_SPACING
+                        Records(records.session, guild.id, settings).queue(ActionKind.NOTICE, text=text, due_at=due_at)
             await records.session.merge(Meta(name=name, value=utcnow().isoformat()))

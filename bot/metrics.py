@@ -9,7 +9,8 @@ JUDGE_SECONDS = Histogram("parley_judge_seconds", "From a message's arrival to i
 ACTIONS = Counter("parley_actions", "Attempts at actions, by outcome: done, retried or failed.", ["kind", "outcome"])
 ACTION_SECONDS = Histogram("parley_action_seconds", "From an action's being due to done.", ["kind"], buckets=SECONDS)
 WAITING = Gauge("parley_messages_waiting", "Messages yet to be judged.")
-PENDING = Gauge("parley_actions_pending", "Actions that are due and not yet done.")
+PENDING = Gauge("parley_actions_pending", "Actions that are recorded and not yet done.")
+JOBS = Counter("parley_jobs", "Finished runs of each scheduled job.", ["job"])
 SERVERS = Gauge("parley_servers", "Servers on this process's shards.")
 HEALTHY = Gauge("parley_healthy", "1 while this part of the health check passes.", ["check"])
 

@@ -57,17 +57,18 @@ async def run_bot(config: Config) -> None:
         await stack.enter_async_context(claim(config, config.shards))
         database = await Database.open(config)
         stack.push_async_callback(database.close)
-        if database.is_new:
+        never_used = await database.recall("application_id") is None
+        bot = await stack.enter_async_context(create_client(config, database))
+        # Logging in comes before the models, so that a wrong token costs no download.
+        with _explained():
+            await bot.login(token)
+        if never_used:
             log.warning(
                 "Starting on a new, empty database (%s). If Parley has run before, stop it and check the folder, "
                 "`state_dir` and `database_url`.",
                 database.engine.url.database,
             )
-        bot = await stack.enter_async_context(create_client(config, database))
         await stack.enter_async_context(monitoring(bot))
-        # Logging in comes before the models, so that a wrong token costs no download.
-        with _explained():
-            await bot.login(token)
         invite = discord.utils.oauth_url(bot.application_id or 0, permissions=INVITE_PERMISSIONS)
         print(f"Invite Parley to a server, then run /setup there:\n{invite}", flush=True)
         log.info("Loading the models")

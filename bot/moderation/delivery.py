@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Collection
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 import aiohttp
@@ -45,6 +45,8 @@ class Delivery:
         self._workers: dict[tuple[int, Lane], asyncio.Task[None]] = {}
         self._woken: set[tuple[int, Lane]] = set()
         self._closed = False
+        self._resting: dict[int, tuple[int, datetime]] = {}
+        """Servers whose log Discord keeps refusing: how often in a row, and when to ask again."""
 
     def wake(self, guild_id: int, kinds: Collection[ActionKind] = tuple(ActionKind)) -> None:
         for lane in (LOG, MODELS, PUBLIC):
@@ -55,13 +57,14 @@ class Delivery:
 
     async def resume(self) -> None:
         """Pick up every action that is due: those left by a restart, and those waiting for a retry."""
-        due = (Action.state == ActionState.PENDING, Action.due_at <= utcnow())
-        counts = select(Action.guild_id, Action.kind, func.count()).where(*due).group_by(Action.guild_id, Action.kind)
+        counts = select(Action.guild_id, Action.kind, func.min(Action.due_at), func.count())
+        counts = counts.where(Action.state == ActionState.PENDING).group_by(Action.guild_id, Action.kind)
         async with self._bot.database.sessions() as session:
             rows = [row for row in await session.execute(counts) if self._bot.get_guild(row.guild_id)]
-        metrics.PENDING.set(sum(count for _, _, count in rows))
-        for guild_id, kind, _ in rows:
-            self.wake(guild_id, [kind])
+        metrics.PENDING.set(sum(count for *_, count in rows))
+        for guild_id, kind, due_at, _ in rows:
+            if due_at <= utcnow():
+                self.wake(guild_id, [kind])
 
     async def wait(self, guild_id: int, kinds: Collection[ActionKind]) -> None:
         """Return once a server's due actions of these kinds have been attempted."""
@@ -99,6 +102,8 @@ class Delivery:
             del self._workers[guild_id, lane]
 
     async def _next(self, guild_id: int, lane: Lane) -> Action | None:
+        if lane is LOG and guild_id in self._resting and utcnow() < self._resting[guild_id][1]:
+            return None
         due = (Action.state == ActionState.PENDING, Action.kind.in_(lane), Action.due_at <= utcnow())
         async with self._bot.database.read(guild_id) as records:
             # Those that keep failing go last, so that they hold up nothing.
@@ -113,6 +118,8 @@ class Delivery:
         except Exception as error:
             await self._failed(action, error)
             return False
+        if action.kind in LOG:
+            self._resting.pop(guild.id, None)
         async with self._bot.database.write(guild.id) as records:
             done = update(Action).where(Action.id == action.id).values(state=ActionState.DONE, text=None, error=None)
             await records.session.execute(done)
@@ -126,18 +133,26 @@ class Delivery:
         if reason != action.error:
             log.warning("Action %d in server %d %s", action.id, action.guild_id, reason, exc_info=not expected)
         self._bot.faults.note(action.guild_id, f"Parley {reason}")
-        passing = isinstance(error, PASSING) or getattr(error, "status", None) == 429 or action.kind in LOG
+        passing = isinstance(error, PASSING) or getattr(error, "status", None) == 429
+        if action.kind in LOG and (passing or isinstance(error, discord.Forbidden)):
+            # However many cards wait, Discord is asked once: it blocks an address that earns too many refusals.
+            refusals = self._resting.get(action.guild_id, (0,))[0] + 1
+            self._resting[action.guild_id] = refusals, _retry_at(refusals, error)
         async with self._bot.database.write(action.guild_id) as records:
             if (row := await records.find(Action, Action.id == action.id)) is None:
                 return
             row.failures, row.error = row.failures + 1, reason
-            if row.kind is ActionKind.CARD or (passing and utcnow() - row.created_at < PATIENCE):
-                backoff = min(2 ** min(row.failures - 1, 10), MAX_BACKOFF_SECONDS)
-                row.due_at = utcnow() + timedelta(seconds=getattr(error, "retry_after", backoff))
+            if row.kind is ActionKind.CARD or ((passing or row.kind in LOG) and utcnow() - row.created_at < PATIENCE):
+                row.due_at = _retry_at(row.failures, error)
             else:
                 row.state, row.text = ActionState.FAILED, None
                 await actions.abandon(records, row, reason)
         metrics.ACTIONS.labels(row.kind, "failed" if row.state is ActionState.FAILED else "retried").inc()
+
+
+def _retry_at(failures: int, error: Exception) -> datetime:
+    backoff = min(2 ** min(failures - 1, 10), MAX_BACKOFF_SECONDS)
+    return utcnow() + timedelta(seconds=getattr(error, "retry_after", backoff))
 
 
 def _cause(error: Exception) -> str:

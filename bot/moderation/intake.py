@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
+import aiohttp
 import discord
 
 from bot import metrics
@@ -62,13 +63,18 @@ class Intake:
 
     async def deleted(self, guild_id: int | None, message_ids: Collection[int]) -> None:
         """Never shed: a deletion holds only ids, and may have a reply to retract."""
-        if guild_id is None or self._bot.database.settings(guild_id) is None:
+        task = asyncio.current_task()
+        if not (guild_id and task and self._bot.database.settings(guild_id)):
             return
-        for message_id in message_ids:
-            if lock := self._turns.get(message_id):
-                async with lock:  # Its incident may be about to exist.
-                    pass
-        await self._persist(guild_id, lambda _: pipeline.deleted(self._bot, guild_id, message_ids))
+        self._tasks.add(task)
+        try:
+            for message_id in message_ids:
+                if lock := self._turns.get(message_id):
+                    async with lock:  # Its incident may be about to exist.
+                        pass
+            await self._persist(guild_id, lambda _: pipeline.deleted(self._bot, guild_id, message_ids))
+        finally:
+            self._tasks.remove(task)
 
     async def report_missed(self) -> None:
         """Tell each log channel how many of its server's messages went unchecked since the last report."""
@@ -130,6 +136,12 @@ class Intake:
                     self._bot.faults.note(guild_id, f"The models failed on a message: {error}")
                     if not passing:
                         break
+                except (discord.RateLimited, aiohttp.ClientError, OSError):
+                    self._bot.faults.note(guild_id, "Discord was busy or out of reach, so a message had to wait.")
+                except Exception:
+                    log.exception("A message in server %d could not be judged", guild_id)
+                    self._bot.faults.note(guild_id, "A message could not be judged. The operator's log says more.")
+                    break
                 self.stalled.add(step)
                 await asyncio.sleep(pause)
             return False

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Self
 from weakref import WeakValueDictionary
 
@@ -23,14 +23,14 @@ log = logging.getLogger(__name__)
 
 
 class Database:
-    def __init__(self, engine: AsyncEngine, settings: dict[int, GuildSettings], *, is_new: bool) -> None:
+    def __init__(self, engine: AsyncEngine, settings: dict[int, GuildSettings]) -> None:
         self.engine = engine
-        self.is_new = is_new
         self.fault: str | None = None
         """What is wrong, from a failed query until the next commit."""
         self.on_queued: Callable[[int, Collection[ActionKind]], None] = lambda guild_id, kinds: None
         """Called after a transaction that queued actions has committed."""
         self._writers: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        self._sole_writer = asyncio.Lock() if engine.name == "sqlite" else nullcontext()
         # Only the process that runs a server's shard changes its settings, so this cannot go stale.
         self._settings = settings
 
@@ -38,13 +38,13 @@ class Database:
     async def open(cls, config: Config) -> Self:
         """Check the version and the key, and migrate. All of that happens, or none of it."""
         async with maintenance(config) as connection:
-            is_new = await connection.run_sync(upgrade, config) is None
+            await connection.run_sync(upgrade, config)
             cipher = await connection.run_sync(keys.unlock, config)
             rows = await connection.execute(select(Guild.id, Guild.settings))
             settings = {guild_id: GuildSettings.model_validate(saved) for guild_id, saved in rows}
         engine = create_engine(config, ["foreign_keys=ON"])
         ciphers[engine.dialect] = cipher
-        return cls(engine, settings, is_new=is_new)
+        return cls(engine, settings)
 
     async def close(self) -> None:
         await self.engine.dispose()
@@ -111,13 +111,15 @@ class Database:
             records.session.add(fact)
         return fact.value
 
-    def _writer(self, guild_id: int) -> asyncio.Lock:
-        """Writers queue here, fairly and without a connection. SQLite takes one at a time for all servers."""
-        return self._writers.setdefault(0 if self.engine.name == "sqlite" else guild_id, asyncio.Lock())
+    @asynccontextmanager
+    async def _writer(self, guild_id: int) -> AsyncIterator[None]:
+        """Writers queue here without a connection. SQLite takes one at a time, and the servers take turns at it."""
+        async with self._writers.setdefault(guild_id, asyncio.Lock()), self._sole_writer:
+            yield
 
 
-def upgrade(connection: Connection, config: Config) -> str | None:
-    """Bring the schema up to date, after a backup if it holds anything. Returns the version that it had."""
+def upgrade(connection: Connection, config: Config) -> None:
+    """Bring the schema up to date, after a backup if it holds anything."""
     found, newest = schema.known_revision_of(connection), schema.revisions()[0]
     if found not in (None, newest):
         keys.fitting_keys(connection, config)
@@ -125,4 +127,3 @@ def upgrade(connection: Connection, config: Config) -> str | None:
         log.warning("Upgrading the database from schema %s to %s. It is backed up in %s", found, newest, path)
     if found != newest:
         schema.migrate(connection)
-    return found
