@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, Self
 
 from pydantic import BaseModel
@@ -85,10 +86,7 @@ class GuildSettings(BaseModel, frozen=True):
 
     def without_allowed(self, text: str) -> str:
         """Cut out the allowed phrases, so that the rest of a message is still judged."""
-        for phrase in sorted(self.allowed_phrases, key=len, reverse=True):
-            words = r"\s+".join(map(re.escape, phrase.split()))
-            text = re.sub(rf"(?<!\w){words}(?!\w)", "", text, flags=re.IGNORECASE)
-        return text
+        return _any_of(self.allowed_phrases).sub("", text) if self.allowed_phrases else text
 
     def scope(self, channel_id: int | None) -> Scope:
         """A channel's own choices, or with None the server's."""
@@ -103,3 +101,10 @@ class GuildSettings(BaseModel, frozen=True):
             return self.replace(server=scope)
         channels = self.channels | {channel_id: scope}
         return self.replace(channels={id_: scope for id_, scope in channels.items() if scope != Scope()})
+
+
+@lru_cache(maxsize=4096)
+def _any_of(phrases: tuple[str, ...]) -> re.Pattern[str]:
+    longest_first = sorted(phrases, key=len, reverse=True)
+    patterns = (r"\s+".join(map(re.escape, phrase.split())) for phrase in longest_first)
+    return re.compile(rf"(?<!\w)(?:{'|'.join(patterns)})(?!\w)", re.IGNORECASE)

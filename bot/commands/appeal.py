@@ -3,16 +3,21 @@
 import discord
 from discord import app_commands
 
-from bot.commands.base import reading, settings_of, writing
+from bot.commands.base import is_moderator, reading, settings_of, writing
 from bot.commands.review import acting, dismiss_as_presser
-from bot.moderation import access, review
-from bot.states import Appeal, Status
+from bot.moderation import review
+from bot.states import Appeal, Category, Status
 from bot.store import reports
 from bot.store.tables import Incident
 from bot.views.controls import Interaction, TextPrompt, button, menu, on_press, rows, tell
 from bot.views.text import CATEGORIES, clip, one_line, plain
 
 SHOWN = 10
+# Until a moderator agrees with a report there is nothing to appeal, and showing it could give the reporter away.
+DISCLOSED = (
+    (Incident.category != Category.REPORT) | (Incident.status == Status.CONFIRMED) | Incident.appeal.is_not(None)
+)
+APPEALABLE = (Incident.status != Status.DISMISSED, Incident.appeal.is_(None))
 OUTCOMES = {
     Appeal.OPEN: "appeal waiting for a moderator",
     Appeal.UPHELD: "appeal declined",
@@ -26,15 +31,16 @@ RECEIVED = "Your appeal is with the moderators. Parley sends no direct messages,
 async def appeal(interaction: Interaction) -> None:
     """Ask the moderators to look again at a message of yours that Parley flagged."""
     settings_of(interaction)
+    own_incidents = (Incident.author_id == interaction.user.id, DISCLOSED)
     async with reading(interaction) as records:
-        own = await reports.newest(records, Incident.author_id == interaction.user.id, limit=SHOWN)
+        own = await reports.newest(records, *own_incidents, limit=SHOWN)
+        appealable = await reports.newest(records, *own_incidents, *APPEALABLE, limit=25)
     if not own:
         await tell(interaction, "None of your messages here has been flagged, so there is nothing to appeal.")
         return
     options = [
         discord.SelectOption(label=clip(f"#{each.number} {one_line(each.text or '')}", 100), value=str(each.id))
-        for each in own
-        if each.status is not Status.DISMISSED and each.appeal is None
+        for each in appealable
     ]
     embed = discord.Embed(title="Your flagged messages", description="\n".join(map(_entry, own)))
     await tell(
@@ -58,7 +64,7 @@ async def mistake(interaction: Interaction, incident_id: str) -> None:
     await interaction.response.defer(ephemeral=True, thinking=True)
     async with reading(interaction) as records:
         incident = await records.incident(int(incident_id))
-    if access.is_moderator(interaction.permissions) and incident.author_id != interaction.user.id:
+    if is_moderator(interaction) and incident.author_id != interaction.user.id:
         async with acting(interaction) as records:
             await dismiss_as_presser(interaction, records, await records.incident(incident.id))
         await tell(interaction, f"You dismissed incident #{incident.number}, and the reply is retracted.")

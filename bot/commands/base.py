@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import discord
 from discord import app_commands
@@ -12,9 +13,10 @@ from discord import app_commands
 from bot.errors import Refusal
 from bot.moderation import access
 from bot.moderation.context import lineage
-from bot.settings import GuildSettings, Rules
+from bot.settings import GuildSettings, Rules, Scope
 from bot.store.records import NOT_SET_UP, Records
 from bot.views.controls import Interaction, tell, tell_error
+from bot.views.text import listed
 
 if TYPE_CHECKING:
     from bot.client import Parley
@@ -32,6 +34,22 @@ class Tree(app_commands.CommandTree["Parley"]):
             allowed_contexts=app_commands.AppCommandContext(guild=True),
             allowed_installs=app_commands.AppInstallationType(guild=True),
         )
+        self._ids: dict[str, int] = {}
+
+    async def sync(self, **scope: Any) -> list[app_commands.AppCommand]:
+        synced = await super().sync(**scope)
+        self._ids = {command.name: command.id for command in synced}
+        return synced
+
+    def linked(self, text: str) -> str:
+        """Turn each `/command` in a text into one that can be tapped, if this process has learnt its id."""
+        runnable = {each.qualified_name for each in self.walk_commands() if isinstance(each, app_commands.Command)}
+
+        def link(match: re.Match[str]) -> str:
+            id_ = self._ids.get(match[1].partition(" ")[0])
+            return f"</{match[1]}:{id_}>" if id_ and match[1] in runnable else match[0]
+
+        return re.sub(r"`/([a-z ]+)`", link, text)
 
     async def interaction_check(self, interaction: Interaction, /) -> bool:
         """Enforce a command's default permissions, which a server can override, and acknowledge it at once."""
@@ -56,9 +74,20 @@ class Tree(app_commands.CommandTree["Parley"]):
         await tell_error(interaction, error.__cause__ or error)
 
 
+def is_moderator(interaction: Interaction) -> bool:
+    """Manage Messages counts across the server or in the log channel, not in a member's own voice room or the like."""
+    member, settings = member_of(interaction), interaction.client.database.settings(interaction.guild_id)
+    log = member.guild.get_channel(settings.log_channel_id) if settings else None
+    return (
+        not access.lacking(interaction.permissions, "manage_guild")
+        or access.is_moderator(member.guild_permissions)
+        or (log is not None and access.is_moderator(log.permissions_for(member)))
+    )
+
+
 def require_moderator(interaction: Interaction) -> None:
-    if not access.is_moderator(interaction.permissions):
-        raise Refusal("Only moderators can do that. It takes the Manage Messages permission.")
+    if not is_moderator(interaction):
+        raise Refusal("Only moderators can do that. It takes Manage Messages, server-wide or in the log channel.")
 
 
 def guild_of(interaction: Interaction) -> discord.Guild:
@@ -101,7 +130,19 @@ async def change(
         if edited == records.settings:
             raise Refusal("It is already set that way, so nothing changed.")
         await records.change_settings(edited, interaction.user.id, what)
-    await tell(interaction, f"You {what}\n{note}".strip())
+    await tell(interaction, interaction.client.tree.linked(f"You {what}\n{note}".strip()))
+
+
+def exceptions(interaction: Interaction, name: str, channel_id: int | None = None) -> str:
+    """A reminder of the channels that a choice for the whole server does not reach."""
+    own = [f"<#{id_}>" for id_, scope in own_scopes(interaction).items() if getattr(scope, name) is not None]
+    return f"These keep their own {name}: {listed(own)}." if own and channel_id is None else ""
+
+
+def own_scopes(interaction: Interaction) -> dict[int, Scope]:
+    """The channels that have settings of their own, and still exist."""
+    channels = settings_of(interaction).channels
+    return {id_: scope for id_, scope in channels.items() if guild_of(interaction).get_channel(id_)}
 
 
 def explained(meanings: Mapping[Name, str]) -> list[app_commands.Choice[str]]:

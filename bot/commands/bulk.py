@@ -7,7 +7,7 @@ from datetime import timedelta
 from discord import ButtonStyle
 from discord.utils import format_dt, utcnow
 
-from bot.commands.base import reading, require_moderator
+from bot.commands.base import member_of, reading, require_moderator
 from bot.commands.review import (
     acting,
     delete_as_presser,
@@ -17,7 +17,7 @@ from bot.commands.review import (
     require_timeouts,
 )
 from bot.errors import Refusal
-from bot.moderation import review
+from bot.moderation import access, review
 from bot.states import Category, MessageState, Status
 from bot.store.records import Condition, Records
 from bot.store.tables import Incident
@@ -47,24 +47,42 @@ class Tally:
     def report(self, headline: str) -> str:
         return fit_lines([headline, *self._skipped], 2000)
 
+    async def tell_if_partial(self, interaction: Interaction, verb: str) -> None:
+        """When all went well, the card itself shows it."""
+        if self._skipped:
+            await tell(interaction, self.report(f"{verb} {counted(self.done, 'incident')}."))
+
 
 @on_press("confirm-all")
 async def confirm_all(interaction: Interaction, card_id: str, last_id: str) -> None:
+    tally = Tally()
     async with acting(interaction) as records:
         for incident in await _shown(records, card_id, last_id, *UNREVIEWED):
-            review.confirm(records, incident, interaction.user.id)
+            with tally.attempt(f"#{incident.number}"):
+                access.require_can_judge(member_of(interaction), incident)
+                review.confirm(records, incident, interaction.user.id)
+    await tally.tell_if_partial(interaction, "Confirmed")
 
 
 @on_press("dismiss-all")
 async def dismiss_all(interaction: Interaction, card_id: str, last_id: str) -> None:
     tally = Tally()
     async with acting(interaction) as records:
-        incidents = await _shown(records, card_id, last_id, Incident.status == Status.OPEN)
-        for incident in incidents:
+        for incident in await _shown(records, card_id, last_id, Incident.status == Status.OPEN):
             with tally.attempt(f"#{incident.number}"):
                 await dismiss_as_presser(interaction, records, incident)
-    if tally.done < len(incidents):
-        await tell(interaction, tally.report(f"Dismissed {counted(tally.done, 'incident')}."))
+    await tally.tell_if_partial(interaction, "Dismissed")
+
+
+@on_press("reopen-all")
+async def reopen_all(interaction: Interaction, card_id: str, last_id: str) -> None:
+    tally = Tally()
+    async with acting(interaction) as records:
+        for incident in await _shown(records, card_id, last_id, Incident.status != Status.OPEN):
+            with tally.attempt(f"#{incident.number}"):
+                access.require_can_judge(member_of(interaction), incident)
+                review.reopen(records, incident, interaction.user.id)
+    await tally.tell_if_partial(interaction, "Reopened")
 
 
 @on_press("delete-all")
@@ -95,7 +113,7 @@ async def offer_timeouts(interaction: Interaction, card_id: str, last_id: str) -
     await interaction.response.defer(ephemeral=True, thinking=True)
     authors = listed([f"<@{author_id}>" for author_id in await _authors(interaction, card_id, last_id)], 20)
     text = f"Time out {authors} for how long? To spare someone, dismiss their incidents first."
-    await tell(interaction, text, view=durations("timeout-all-for", card_id, last_id))
+    await tell(interaction, text, view=rows(durations("timeout-all-for", card_id, last_id)))
 
 
 @on_press("timeout-all-for")
@@ -110,7 +128,7 @@ async def time_out_all(interaction: Interaction, card_id: str, last_id: str, min
     async with acting(interaction) as records:
         for author_id in allowed:
             with tally.attempt(f"<@{author_id}>"):
-                theirs = await _shown(records, card_id, last_id, *PUNISHABLE, Incident.author_id == author_id)
+                theirs = await _punishable(interaction, records, card_id, last_id, Incident.author_id == author_id)
                 review.time_out(records, theirs, interaction.user.id, until)
     text = tally.report(f"Timed out {counted(tally.done, 'member')} until {format_dt(until, 'f')}.")
     await interaction.edit_original_response(content=text, view=None)
@@ -118,7 +136,13 @@ async def time_out_all(interaction: Interaction, card_id: str, last_id: str, min
 
 async def _authors(interaction: Interaction, card_id: str, last_id: str) -> list[int]:
     async with reading(interaction) as records:
-        return list(dict.fromkeys(each.author_id for each in await _shown(records, card_id, last_id, *PUNISHABLE)))
+        return list(dict.fromkeys(each.author_id for each in await _punishable(interaction, records, card_id, last_id)))
+
+
+async def _punishable(
+    interaction: Interaction, records: Records, card_id: str, last_id: str, *where: Condition
+) -> Sequence[Incident]:
+    return await _shown(records, card_id, last_id, *PUNISHABLE, access.judgeable(member_of(interaction)), *where)
 
 
 async def _shown(records: Records, card_id: str, last_id: str, *where: Condition) -> Sequence[Incident]:

@@ -6,14 +6,17 @@ import discord
 from discord import app_commands
 from discord.app_commands import Range
 
-from bot.commands.base import guild_of, rules_of, settings_of, writing
+from bot.commands.base import guild_of, is_moderator, settings_of, writing
 from bot.errors import Refusal
-from bot.moderation import access, pipeline, policy, review
+from bot.moderation import pipeline, policy, review
 from bot.moderation.context import Context, build_context, is_from_member, lineage
-from bot.states import Category
+from bot.states import Category, Status
 from bot.views.controls import Interaction, tell
 from bot.views.text import CATEGORIES, CERTAINTY, HOLDS, plain
 from engine import Detection, EngineError, Kind, Message, Scores
+
+REPORTED = "Thank you. The moderators have this message, and only they can see who reported it."
+REVIEWED = "Thank you. A moderator has already reviewed this message. If there is more to it, please tell one."
 
 
 @app_commands.command()
@@ -37,7 +40,7 @@ async def check(
 @app_commands.context_menu(name="Check message")
 @app_commands.default_permissions(manage_messages=True)
 async def check_message(interaction: Interaction, message: discord.Message) -> None:
-    await _report_on(interaction, await _context_of(message))
+    await _report_on(interaction, await _context_of(message), from_member=is_from_member(message))
 
 
 @app_commands.context_menu(name="Report message")
@@ -54,11 +57,9 @@ async def report_message(interaction: Interaction, message: discord.Message) -> 
         scores = Scores()  # A report needs no model.
     finding = policy.assess(scores, settings.rules(context.lineage))
     async with writing(interaction) as records:
-        limited = not access.is_moderator(interaction.permissions)
-        await review.report(records, context, finding, interaction.user.id, limited=limited)
-    await tell(
-        interaction, "Thank you. The moderators have this message. They can see who reported it; its author cannot."
-    )
+        limited = not is_moderator(interaction)
+        incident = await review.report(records, context, finding, interaction.user.id, limited=limited)
+    await tell(interaction, REPORTED if incident.status is Status.OPEN else REVIEWED)
 
 
 async def _context_of(message: discord.Message) -> Context:
@@ -66,9 +67,9 @@ async def _context_of(message: discord.Message) -> Context:
     return context if context.text.strip() else replace(context, text="(no text)")
 
 
-async def _report_on(interaction: Interaction, context: Context) -> None:
+async def _report_on(interaction: Interaction, context: Context, *, from_member: bool = True) -> None:
     engine, settings = interaction.client.engine, settings_of(interaction)
-    rules = rules_of(interaction, context.channel_id)
+    rules = settings.rules(context.lineage)
     scores = await pipeline.score(engine, settings, context.text, context.post)
     lines = [
         f"> {plain(context.text, 500)}",
@@ -81,7 +82,9 @@ async def _report_on(interaction: Interaction, context: Context) -> None:
         message = Message(settings.without_allowed(context.text), context.post)
         if words := await engine.explain(message, Kind(finding.category)):
             lines.append("From the words " + ", ".join(f"“{plain(word, 40)}”" for word in words[:5]))
-    if rules.exempt or not settings.exempt_roles.isdisjoint(context.role_ids):
+    if not from_member:
+        outcome = "**nothing**, as only members' messages are checked."
+    elif rules.exempt or not settings.exempt_roles.isdisjoint(context.role_ids):
         outcome = f"**nothing**, as {'it' if rules.exempt else 'the author'} is exempt."
     elif finding is None:
         switched_off = scores.kind(rules.sensitivity) is not Kind.CHAT

@@ -19,7 +19,7 @@ from bot.store import reports
 from bot.store.records import NO_SUCH_INCIDENT, Records
 from bot.store.tables import Action, Incident
 from bot.views import cards
-from bot.views.controls import Interaction, TextPrompt, button, on_press, rows, tell
+from bot.views.controls import Button, Interaction, TextPrompt, button, on_press, rows, tell
 
 QUEUE = "queue"
 """The origin of a press inside `/incidents queue`."""
@@ -54,10 +54,10 @@ async def acting_on(
     refusal = None
     try:
         async with acting(interaction) as records:
-            yield records, await records.incident(int(incident_id))
+            yield records, await _to_judge(interaction, records, incident_id)
     except Refusal as error:
         refusal = error
-    if interaction.message and interaction.message.flags.ephemeral:
+    if _is_private_copy(interaction):
         if advance and origin == QUEUE and refusal is None:
             await interaction.edit_original_response(**await next_in_queue(interaction, int(incident_id)))
         else:
@@ -79,13 +79,16 @@ async def private_card(interaction: Interaction, incident_id: int, origin: str =
 
 async def next_in_queue(interaction: Interaction, after_id: int) -> dict[str, Any]:
     """The oldest incident after this one that awaits review, going round to the start if need be."""
+    theirs = (reports.AWAITS_REVIEW, access.judgeable(member_of(interaction)))
     async with reading(interaction) as records:
-        waiting = await records.count(Incident, reports.AWAITS_REVIEW)
-        query = records.select(Incident, reports.AWAITS_REVIEW).order_by(Incident.id <= after_id, Incident.id)
+        waiting = await records.count(Incident, *theirs)
+        others = await records.count(Incident, reports.AWAITS_REVIEW) - waiting
+        query = records.select(Incident, *theirs).order_by(Incident.id <= after_id, Incident.id)
         incident = await records.session.scalar(query.limit(1))
-    if incident is None:
-        return {"content": "Nothing is waiting for review.", "embed": None, "view": None}
-    return {"content": f"{waiting:,} to review", **await private_card(interaction, incident.id, QUEUE)}
+    text = f"{waiting:,} to review." if incident else "Nothing is waiting for your review."
+    text += f" {others:,} in channels that you cannot read." * (others > 0)
+    card = await private_card(interaction, incident.id, QUEUE) if incident else {"embed": None, "view": None}
+    return {"content": text, **card}
 
 
 @on_press("open")
@@ -93,6 +96,13 @@ async def open_(interaction: Interaction, incident_id: str, origin: str = "") ->
     require_moderator(interaction)
     await interaction.response.defer(ephemeral=True, thinking=True)
     await tell(interaction, **await private_card(interaction, int(incident_id)))
+
+
+@on_press("back")
+async def back(interaction: Interaction, incident_id: str, origin: str) -> None:
+    require_moderator(interaction)
+    await interaction.response.defer()
+    await interaction.edit_original_response(**await private_card(interaction, int(incident_id), origin))
 
 
 @on_press("next")
@@ -115,6 +125,7 @@ async def dismiss(interaction: Interaction, incident_id: str, origin: str) -> No
 
 
 async def dismiss_as_presser(interaction: Interaction, records: Records, incident: Incident) -> None:
+    access.require_can_judge(member_of(interaction), incident)
     if incident.timed_out and (missing := access.lacking(interaction.permissions, "moderate_members")):
         raise Refusal(f"Dismissing this would lift a timeout, and you need the {missing} permission for that.")
     await review.dismiss(records, incident, interaction.user.id, rules_for(records, guild_of(interaction), incident))
@@ -151,7 +162,7 @@ async def retract(interaction: Interaction, incident_id: str, origin: str) -> No
 async def edit(interaction: Interaction, incident_id: str, origin: str) -> None:
     require_moderator(interaction)
     async with reading(interaction) as records:  # A modal must be the first answer, so this cannot be deferred.
-        shown = await records.incident(int(incident_id))
+        shown = await _to_judge(interaction, records, incident_id)
     _require_voice(interaction, shown)
 
     async def save(submitted: Interaction, text: str) -> None:
@@ -171,6 +182,7 @@ async def delete(interaction: Interaction, incident_id: str, origin: str) -> Non
 
 
 def delete_as_presser(interaction: Interaction, records: Records, incident: Incident) -> None:
+    access.require_can_judge(member_of(interaction), incident)
     for member in (member_of(interaction), guild_of(interaction).me):
         access.require_in(incident.home_id, member, "manage_messages")
     review.delete_message(records, incident, interaction.user.id)
@@ -179,32 +191,35 @@ def delete_as_presser(interaction: Interaction, records: Records, incident: Inci
 @on_press("timeout")
 async def offer_timeouts(interaction: Interaction, incident_id: str, origin: str) -> None:
     require_timeouts(interaction)
-    await interaction.response.defer(ephemeral=True, thinking=True)
+    in_place = _is_private_copy(interaction)
+    await interaction.response.defer(ephemeral=True, thinking=not in_place)
     async with reading(interaction) as records:
-        incident = await records.incident(int(incident_id))
+        incident = await _to_judge(interaction, records, incident_id)
     await require_can_time_out(interaction, incident.author_id)
-    await tell(
-        interaction, f"Time <@{incident.author_id}> out for how long?", view=durations("timeout-for", incident.id)
-    )
+    choices = durations("timeout-for", incident.id, origin)
+    if in_place:
+        await interaction.edit_original_response(view=rows(choices, [button("Cancel", "back", incident.id, origin)]))
+    else:
+        await tell(interaction, f"Time <@{incident.author_id}> out for how long?", view=rows(choices))
 
 
 @on_press("timeout-for")
-async def time_out(interaction: Interaction, incident_id: str, minutes: str) -> None:
+async def time_out(interaction: Interaction, incident_id: str, origin: str, minutes: str) -> None:
     require_timeouts(interaction)
     await interaction.response.defer()
     async with reading(interaction) as records:
         author_id = (await records.incident(int(incident_id))).author_id
     until = utcnow() + timedelta(minutes=int(minutes))
     await require_can_time_out(interaction, author_id, until)
-    async with acting(interaction) as records:
-        review.time_out(records, [await records.incident(int(incident_id))], interaction.user.id, until)
-    await interaction.edit_original_response(
-        content=f"<@{author_id}> is timed out until {format_dt(until, 'f')}.", view=None
-    )
+    async with acting_on(interaction, incident_id, origin) as (records, incident):
+        review.time_out(records, [incident], interaction.user.id, until)
+    if not _is_private_copy(interaction):
+        text = f"<@{author_id}> is timed out until {format_dt(until, 'f')}. Reopening and dismissing it lifts that."
+        await interaction.edit_original_response(content=text, view=None)
 
 
-def durations(*call: object) -> discord.ui.View:
-    return rows([button(name, *call, minutes, style=ButtonStyle.danger) for name, minutes in TIMEOUTS.items()])
+def durations(*call: object) -> list[Button]:
+    return [button(name, *call, minutes, style=ButtonStyle.danger) for name, minutes in TIMEOUTS.items()]
 
 
 def require_timeouts(interaction: Interaction) -> None:
@@ -228,5 +243,15 @@ async def require_can_time_out(interaction: Interaction, member_id: int, until: 
 def _require_voice(interaction: Interaction, incident: Incident) -> None:
     """Nobody may speak through Parley where they could not speak themselves."""
     access.require_can_reply(member_of(interaction), incident.channel_id, incident.home_id)
-    if not access.can_read(member_of(interaction), incident):
-        raise Refusal("That is a private thread, and you need the Manage Threads permission for it.")
+
+
+async def _to_judge(interaction: Interaction, records: Records, incident_id: str) -> Incident:
+    incident = await records.incident(int(incident_id))
+    access.require_can_judge(member_of(interaction), incident)
+    return incident
+
+
+def _is_private_copy(interaction: Interaction) -> bool:
+    """Whether the press came from a card that only the presser sees."""
+    message = interaction.message
+    return message is not None and message.flags.ephemeral and bool(message.embeds)

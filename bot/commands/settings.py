@@ -5,7 +5,17 @@ from discord import app_commands
 from discord.abc import GuildChannel
 from discord.app_commands import Range
 
-from bot.commands.base import MANAGERS, change, explained, reading, settings_of
+from bot.commands.base import (
+    MANAGERS,
+    change,
+    exceptions,
+    explained,
+    guild_of,
+    own_scopes,
+    reading,
+    rules_of,
+    settings_of,
+)
 from bot.commands.status import describe_pause
 from bot.commands.tone import CHANNEL
 from bot.errors import Refusal
@@ -14,12 +24,18 @@ from bot.store.tables import AuditEntry
 from bot.views.cards import history_line
 from bot.views.controls import Interaction, tell
 from bot.views.text import MODES, SENSITIVITIES, counted, describe_tones, fit_lines, listed, place, plain
-from engine import Kind, Sensitivity
+from engine import AD_HOMINEM_TYPES, Kind, Sensitivity
 
 MAX_PHRASES = 100
-CHECK_NAMES = {name: f"{name} attacks" for name in CHECKS} | {
-    Kind.HATE: "hate",
-    Kind.AD_HOMINEM: "all personal attacks",
+CHECK_NAMES = {
+    Kind.HATE.value: "hate",
+    Kind.AD_HOMINEM.value: "all personal attacks",
+    "stupidity": "calling someone stupid",
+    "ignorance": "calling someone ignorant",
+    "trolling": "calling someone a troll or liar",
+    "bias": "calling someone prejudiced",
+    "condescension": "condescension",
+    "other": "other personal attacks",
 }
 
 group = app_commands.Group(name="settings", description="Tune Parley for this server.", default_permissions=MANAGERS)
@@ -30,18 +46,19 @@ async def show(interaction: Interaction) -> None:
     """Show every setting."""
     settings = settings_of(interaction)
     rules = settings.rules()
+    roles = [role.mention for role in guild_of(interaction).roles if role.id in settings.exempt_roles]
     lines = [
         f"Log channel: <#{settings.log_channel_id}>",
-        f"Mode: **{rules.mode}**, {MODES[rules.mode]}{describe_pause(settings)}",
-        f"Sensitivity: **{rules.sensitivity}**, {SENSITIVITIES[rules.sensitivity]}",
+        f"Mode: **{rules.mode}** ({MODES[rules.mode]}){describe_pause(settings)}",
+        f"Sensitivity: **{rules.sensitivity}** ({SENSITIVITIES[rules.sensitivity]})",
         f"Tone: {describe_tones(rules.tones)}",
         f"Switched off: {listed([CHECK_NAMES[name] for name in sorted(rules.checks_off)]) or 'nothing'}",
         f"Caps: {_describe_caps(settings.caps)}",
         f"Text is kept for {counted(settings.retention_days, 'day')}",
         f"Weekly digest: {_on(settings.digest)}",
-        f"Exempt roles: {listed([f'<@&{id_}>' for id_ in sorted(settings.exempt_roles)], 20) or 'none'}",
+        f"Exempt roles: {listed(roles, 20) or 'none'}",
         f"Allowed phrases: {listed([f'“{plain(phrase, 40)}”' for phrase in settings.allowed_phrases], 20) or 'none'}",
-        *(f"<#{id_}>: {_describe_scope(scope)}" for id_, scope in settings.channels.items()),
+        *(f"<#{id_}>: {_describe_scope(scope)}" for id_, scope in own_scopes(interaction).items()),
     ]
     await tell(interaction, embed=discord.Embed(title="Settings", description=fit_lines(lines, 4096)))
 
@@ -53,9 +70,8 @@ async def mode(interaction: Interaction, mode: str, channel: GuildChannel | None
     """Choose whether Parley replies by itself, suggests replies, or only observes."""
     chosen, id_ = Mode(mode), channel.id if channel else None
     what = f"set the mode of {place(id_)} to **{chosen}**: {MODES[chosen]}."
-    await change(
-        interaction, lambda settings: settings.replace_in(id_, mode=chosen), what, _exceptions(interaction, id_, "mode")
-    )
+    note = exceptions(interaction, "mode", id_)
+    await change(interaction, lambda settings: settings.replace_in(id_, mode=chosen), what, note)
 
 
 @group.command()
@@ -65,7 +81,7 @@ async def sensitivity(interaction: Interaction, level: str, channel: GuildChanne
     """Choose how readily a message gets a card."""
     chosen, id_ = Sensitivity(level), channel.id if channel else None
     what = f"set the sensitivity of {place(id_)} to **{chosen}**: {SENSITIVITIES[chosen]}."
-    note = _exceptions(interaction, id_, "sensitivity")
+    note = exceptions(interaction, "sensitivity", id_)
     await change(interaction, lambda settings: settings.replace_in(id_, sensitivity=chosen), what, note)
 
 
@@ -76,7 +92,9 @@ async def detector(interaction: Interaction, name: str, on: bool, channel: Guild
     """Switch a detector, or one type of personal attack, on or off."""
     id_ = channel.id if channel else None
     what = f"switched the detection of **{CHECK_NAMES[name]}** {_on(on)} in {place(id_)}."
-    await change(interaction, lambda settings: _switch(settings, id_, {name: on}), what)
+    all_off = Kind.AD_HOMINEM in rules_of(interaction, id_).checks_off
+    note = "All personal attacks are still switched off there." * (on and all_off and name in AD_HOMINEM_TYPES)
+    await change(interaction, lambda settings: _switch(settings, id_, {name: on}), what, note)
 
 
 @group.command()
@@ -183,7 +201,8 @@ async def caps(
 async def retention(interaction: Interaction, days: Range[int, 1, 365]) -> None:
     """Choose how long the text of flagged messages is kept."""
     what = f"set the text of flagged messages to expire after **{counted(days, 'day')}**."
-    await change(interaction, lambda settings: settings.replace(retention_days=days), what)
+    note = "Anything older goes within the hour."
+    await change(interaction, lambda settings: settings.replace(retention_days=days), what, note)
 
 
 @group.command()
@@ -214,12 +233,6 @@ async def history(interaction: Interaction) -> None:
 
 def _switch(settings: GuildSettings, channel_id: int | None, checks: dict[str, bool]) -> GuildSettings:
     return settings.replace_in(channel_id, checks=settings.scope(channel_id).checks | checks)
-
-
-def _exceptions(interaction: Interaction, channel_id: int | None, name: str) -> str:
-    """A reminder of the channels that a change to the whole server will not reach."""
-    own = [f"<#{id_}>" for id_, scope in settings_of(interaction).channels.items() if getattr(scope, name)]
-    return f"These keep their own {name}: {listed(own)}." if own and channel_id is None else ""
 
 
 def _on(on: bool) -> str:

@@ -1,7 +1,11 @@
 """`/setup`: choose the log channel, and find what would get in Parley's way."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
 import discord
 from discord import app_commands
+from discord.abc import GuildChannel
 
 from bot.commands.base import guild_of, member_of, writing
 from bot.errors import Refusal
@@ -9,7 +13,7 @@ from bot.moderation import access
 from bot.moderation.context import lineage
 from bot.settings import GuildSettings, Mode
 from bot.views.controls import Interaction, button, on_press, rows, tell
-from bot.views.text import MODES, listed
+from bot.views.text import MODES, fit_lines, listed
 
 
 @app_commands.command()
@@ -19,7 +23,8 @@ async def setup(interaction: Interaction, log_channel: discord.TextChannel) -> N
     """Start Parley in this server."""
     guild = guild_of(interaction)
     if problem := access.log_problem(guild, log_channel.id):
-        raise Refusal(f"{problem} Then run `/setup` again.")
+        lines = [f"{problem} Then run `/setup` again.", *(f"⚠️ {each}" for each in _role_problems(guild))]
+        raise Refusal("\n".join(lines))
     async with writing(interaction) as records:
         if records.saved_settings is None:
             await records.save_settings(GuildSettings(log_channel_id=log_channel.id))
@@ -27,7 +32,7 @@ async def setup(interaction: Interaction, log_channel: discord.TextChannel) -> N
         elif records.settings.log_channel_id != log_channel.id:
             moved = records.settings.replace(log_channel_id=log_channel.id)
             await records.change_settings(moved, interaction.user.id, f"moved the log to {log_channel.mention}.")
-    text, view = _overview(member_of(interaction), records.settings)
+    text, view = _overview(interaction, records.settings)
     await tell(interaction, text, view=view)
 
 
@@ -40,46 +45,101 @@ async def choose_mode(interaction: Interaction, name: str) -> None:
         if records.settings.rules().mode is not mode:
             what = f"set the mode of the server to **{mode}**: {MODES[mode]}."
             await records.change_settings(records.settings.replace_in(None, mode=mode), interaction.user.id, what)
-    text, view = _overview(member_of(interaction), records.settings)
+    text, view = _overview(interaction, records.settings)
     await interaction.edit_original_response(content=text, view=view)
 
 
 def warnings(viewer: discord.Member, settings: GuildSettings) -> list[str]:
     """What is wrong with Parley's permissions and its log channel right now."""
     guild = viewer.guild
-    found = [problem] if (problem := access.log_problem(guild, settings.log_channel_id)) else []
-    if log := guild.get_channel(settings.log_channel_id):
-        readers = [
-            "every member" if role.is_default() else role.mention
-            for role in guild.roles
-            if log.permissions_for(role).view_channel and not role.is_bot_managed()
-            if not access.is_moderator(log.permissions_for(role))
-        ]
-        if readers:
-            who = "Every member" if "every member" in readers else f"Members with {listed(readers)}"
-            found.append(f"{who} can read {log.mention}, and cards quote abuse. Make it private to moderators.")
+    found = [
+        access.log_problem(guild, settings.log_channel_id),
+        _exposure(guild.get_channel(settings.log_channel_id)),
+        *_role_problems(guild),
+        *_channel_problems(_watched(viewer, settings)),
+    ]
+    return [f"⚠️ {warning}" for warning in found if warning]
+
+
+def _exposure(log: GuildChannel | None) -> str | None:
+    if log is None:
+        return None
+    readers = [
+        role
+        for role in log.guild.roles
+        if log.permissions_for(role).view_channel and not role.is_bot_managed()
+        if not access.is_moderator(log.permissions_for(role))
+    ]
+    if not readers:
+        return None
+    who = "Every member" if readers[0].is_default() else f"Members with {listed([role.mention for role in readers])}"
+    return f"{who} can read {log.mention}, and cards quote abuse. Make it private to moderators."
+
+
+def _role_problems(guild: discord.Guild) -> Iterator[str]:
     for flag, purpose in access.FEATURE_PERMISSIONS.items():
         if missing := access.lacking(guild.me.guild_permissions, flag):
-            found.append(f"Parley's role lacks **{missing}**, which it needs to {purpose}.")
-    unseen = [
-        channel.mention
-        for channel in guild.channels
-        if isinstance(channel, discord.TextChannel | discord.ForumChannel)
-        if channel.id != settings.log_channel_id and not channel.permissions_for(guild.me).view_channel
-        if channel.permissions_for(viewer).view_channel and not settings.rules(lineage(guild, channel.id)).exempt
+            yield f"Parley's role lacks **{missing}**, which it needs to {purpose}."
+
+
+def _channel_problems(channels: Iterable[GuildChannel]) -> Iterator[str]:
+    """What channels' own permissions take away from Parley. One in which members cannot write needs no reply."""
+    lacks: defaultdict[str, list[str]] = defaultdict(list)
+    for channel in channels:
+        guild = channel.guild
+        granted = channel.permissions_for(guild.me)
+        needed = ["view_channel"]
+        if granted.view_channel and any(channel.permissions_for(role).send_messages for role in _plain_roles(guild)):
+            needed = ["send_messages_in_threads" if isinstance(channel, discord.ForumChannel) else "send_messages"]
+            needed.append("read_message_history")
+        for flag in needed:
+            if getattr(guild.me.guild_permissions, flag) and not getattr(granted, flag):
+                lacks[flag].append(channel.mention)
+    for flag, names in lacks.items():
+        effect = "nothing is checked" if flag == "view_channel" else "it cannot reply"
+        yield f"Parley lacks **{access.permission_name(flag)}** in {listed(names, 5)}, so {effect} there."
+
+
+def _plain_roles(guild: discord.Guild) -> Iterator[discord.Role]:
+    return (role for role in guild.roles if not role.managed and not access.is_moderator(role.permissions))
+
+
+def _watched(viewer: discord.Member, settings: GuildSettings) -> list[GuildChannel]:
+    """The channels that Parley is meant to check, of those that the viewer may know of."""
+    return [
+        channel
+        for channel in viewer.guild.channels
+        if not isinstance(channel, discord.CategoryChannel) and channel.id != settings.log_channel_id
+        if channel.permissions_for(viewer).view_channel
+        if not settings.rules(lineage(viewer.guild, channel.id)).exempt
     ]
-    if unseen:
-        found.append(f"Parley lacks **View Channel** in {listed(unseen)}, so nothing is checked there.")
-    return [f"⚠️ {warning}" for warning in found]
 
 
-def _overview(viewer: discord.Member, settings: GuildSettings) -> tuple[str, discord.ui.View]:
-    current = settings.rules().mode
+def _hidden_text(viewer: discord.Member, settings: GuildSettings) -> Iterator[str]:
+    """Say beforehand which cards will not quote their message, as that would otherwise look like a fault."""
+    log = viewer.guild.get_channel(settings.log_channel_id)
+    hidden = {
+        channel.mention: outsider
+        for channel in _watched(viewer, settings)
+        if log and channel.permissions_for(viewer.guild.me).view_channel
+        if (outsider := access.outsider(log, access.Channel(channel.id, channel.id)))
+    }
+    if hidden:
+        yield (
+            f"Cards from {listed(list(hidden), 5)} will keep their text behind a button, as "
+            f"{listed(sorted(set(hidden.values())), 3)} can read the log without having **View Channel** there."
+        )
+
+
+def _overview(interaction: Interaction, settings: GuildSettings) -> tuple[str, discord.ui.View]:
+    current, viewer = settings.rules().mode, member_of(interaction)
     lines = [
         f"Parley is on, and posts its cards in <#{settings.log_channel_id}>.",
         f"The mode is **{current}**: {MODES[current]}. You can switch to:",
         *(f"- **{mode}**: {MODES[mode]}" for mode in Mode if mode is not current),
         *warnings(viewer, settings),
-        "Try `/check` on a sentence, or see `/help`.",
+        *_hidden_text(viewer, settings),
+        interaction.client.tree.linked("Try `/check` on a sentence, or see `/help`."),
     ]
-    return "\n".join(lines), rows([button(f"Switch to {mode}", "mode", mode) for mode in Mode if mode is not current])
+    switches = [button(f"Switch to {mode}", "mode", mode) for mode in Mode if mode is not current]
+    return fit_lines(lines, 2000), rows(switches)

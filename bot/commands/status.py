@@ -6,12 +6,13 @@ import discord
 from discord import app_commands
 from discord.utils import format_dt, utcnow
 
-from bot.commands.base import change, guild_of, member_of, reading, settings_of
+from bot.commands.base import change, exceptions, guild_of, is_moderator, member_of, reading, settings_of
 from bot.commands.setup import warnings
-from bot.moderation import access
+from bot.errors import Refusal
 from bot.settings import UNTIL_RESUMED, GuildSettings
 from bot.states import ActionState
 from bot.store import reports
+from bot.store.records import NOT_SET_UP
 from bot.store.tables import Action, Answer, Incident
 from bot.views.controls import Interaction, tell
 from bot.views.text import MODES, clip, counted, fit_lines
@@ -26,24 +27,31 @@ It understands English only, not other languages.
 **For everyone**
 - `/appeal`, or **This was a mistake** under a reply, asks a moderator to look again
 - Hold or right-click a message, then **Apps**, then **Report message**
-- `/privacy` shows, exports or erases what Parley keeps about you
+- `/privacy show` says what Parley keeps about you; also `/privacy export` and `/privacy erase`
 - Mention Parley to talk to it"""
 FOR_MODERATORS = """
 
 **For moderators**
-- `/setup` starts Parley, and `/status` says how it is doing
-- `/incidents queue` goes through what awaits review; also `list`, `show`, `stats` and `export`
+- `/incidents queue` goes through what awaits review; also `/incidents list`, `/incidents stats` and `/incidents export`
+- `/status` says how Parley is doing
 - `/check`, or **Apps** then **Check message**, scores a text without acting
 - `/pause` stops public replies at once, until `/resume`
-- `/tone` chooses how replies sound
-- `/settings` has the mode, sensitivity, exemptions and more. Too many cards from one channel? Try `/settings banter`"""
+- `/tone preset` chooses how replies sound, and `/tone preview` tries it
+
+**With Manage Server**
+- `/setup` chooses the log channel, and `/settings show` lists everything else
+- Too many cards? Try `/settings banter`, `/settings allow` or `/settings sensitivity`
+- To approve each reply first, set `/settings mode` to suggest"""
 PAUSES = {"15 minutes": 15, "1 hour": 60, "8 hours": 480, "1 day": 1440, "1 week": 10080}
 
 
 @app_commands.command(name="help")
 async def help_(interaction: Interaction) -> None:
     """What Parley does, and what it does not check."""
-    await tell(interaction, ABOUT + FOR_MODERATORS * access.is_moderator(interaction.permissions))
+    text = ABOUT + FOR_MODERATORS * is_moderator(interaction)
+    if interaction.client.database.settings(interaction.guild_id) is None:
+        text = f"**{NOT_SET_UP}**\n\n{text}"
+    await tell(interaction, embed=discord.Embed(description=interaction.client.tree.linked(text)))
 
 
 @app_commands.command()
@@ -72,7 +80,7 @@ async def status(interaction: Interaction) -> None:
     mode = settings.rules().mode
     embed = discord.Embed(title="Parley's status", colour=discord.Colour.orange() if faults else discord.Colour.green())
     for name, value in {
-        "Mode": f"**{mode}**: {MODES[mode]}{describe_pause(settings)}",
+        "Mode": f"**{mode}**: {MODES[mode]}. {exceptions(interaction, 'mode')}".strip() + describe_pause(settings),
         "Activity": f"{to_review:,} to review. {answers} of {settings.caps.server} replies used this hour.",
         "Models": clip(models, 1024),
         "Queue": queue,
@@ -97,6 +105,8 @@ async def pause(interaction: Interaction, duration: int | None = None) -> None:
 @app_commands.default_permissions(manage_messages=True)
 async def resume(interaction: Interaction) -> None:
     """End a pause."""
+    if not settings_of(interaction).paused(utcnow()):
+        raise Refusal("Replies are not paused. If Parley is quiet, `/status` and its cards say why.")
     await change(interaction, lambda settings: settings.replace(paused_until=None), "resumed replies.")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import discord
 from discord import app_commands
 
-from bot.commands.base import MODERATORS, change, explained, rules_of, settings_of
+from bot.commands.base import MODERATORS, change, exceptions, explained, own_scopes, rules_of, settings_of
 from bot.views.controls import Interaction, tell
 from bot.views.text import describe_tones, fit_lines, place, plain
 from engine import DEFAULT_STRENGTH, DEFAULT_TONES, MAX_STRENGTH, TONES, Kind, Message, ReplyRequest, Sensitivity
@@ -14,6 +14,17 @@ PRESETS: dict[str, Mapping[str, float]] = {
     "calm": DEFAULT_TONES,
     "warm": {**DEFAULT_TONES, "empathy": 1.0, "hope": 0.5},
     "firm": {"polite": 0.5, "detox": 1.5},
+}
+MEANINGS = {
+    "polite": "courteous wording",
+    "detox": "steers away from anything rude",
+    "joy": "cheerful",
+    "sadness": "regretful",
+    "anger": "indignant; can inflame a quarrel",
+    "fear": "worried; can inflame a quarrel",
+    "empathy": "cares how people feel",
+    "hope": "looks ahead",
+    "humour": "light-hearted; can inflame a quarrel",
 }
 RISKY = ("anger", "fear", "humour")
 SAMPLE = "Only an idiot would believe that. Try reading a book for once."
@@ -28,7 +39,7 @@ group = app_commands.Group(name="tone", description="How Parley's replies sound.
     strength=f"From 0 (off) to {MAX_STRENGTH:g}. The usual is {DEFAULT_STRENGTH:g}.",
     channel=CHANNEL,
 )
-@app_commands.choices(tone=[app_commands.Choice(name=name, value=name) for name in TONES])
+@app_commands.choices(tone=explained({name: MEANINGS[name] for name in TONES}))
 async def set_(
     interaction: Interaction,
     tone: str,
@@ -70,7 +81,7 @@ async def preview(
 async def show(interaction: Interaction) -> None:
     """Show the tone of the server, and of each channel that has its own."""
     settings = settings_of(interaction)
-    own = {id_: scope.tones for id_, scope in settings.channels.items() if scope.tones is not None}
+    own = {id_: scope.tones for id_, scope in own_scopes(interaction).items() if scope.tones is not None}
     lines = [f"Server: **{describe_tones(settings.rules().tones)}**"]
     lines += [f"<#{id_}>: **{describe_tones(tones)}**" for id_, tones in own.items()]
     await tell(interaction, f"{fit_lines(lines, 1700)}\n-# Tones: {', '.join(TONES)}. Presets: {', '.join(PRESETS)}.")
@@ -81,5 +92,5 @@ async def _save(
 ) -> None:
     channel_id = channel.id if channel else None
     what = f"set the tone of {place(channel_id)} to **{describe_tones(tones)}**."
-    note = f"{caution}`/tone preview` shows how it reads."
+    note = f"{caution}`/tone preview` shows how it reads. {exceptions(interaction, 'tones', channel_id)}"
     await change(interaction, lambda settings: settings.replace_in(channel_id, tones=tones), what, note)

@@ -21,6 +21,7 @@ SCENE = (
     "alex: ^ I doubt it. The shops there depend on parking.",
     "sam: ^ Other towns tried it, and their shops did fine.",
     "alex: ^ You're an idiot. Only a moron would believe that.",
+    "kim: Blame the immigrants. They are vermin and they ruin every town they move to.",
 )
 PATIENCE_SECONDS = 600
 

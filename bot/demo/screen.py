@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from textwrap import wrap
 
 import discord
 import simcord
@@ -16,7 +17,8 @@ from simcord.results import to_discord_message
 WIDTH = 100
 _MARKUP = re.compile(
     r"\\(?P<escaped>.)|<(?P<sigil>@&|@|#)(?P<id>\d+)>|<t:(?P<time>\d+):\w>|\[(?P<link>[^\]]+)\]\(https[^)]+\)"
-    r"|\*\*(?P<bold>.+?)\*\*|\*(?P<italic>.+?)\*|`(?P<cyan>.+?)`|(?P<quote>^> )|^-# (?P<dim>.+)",
+    r"|\*\*(?P<bold>.+?)\*\*|\*(?P<italic>.+?)\*|`(?P<cyan>.+?)`|(?P<quote>^> )|^-# (?P<dim>.+)"
+    r"|<(?P<magenta>/[a-z ]+):\d+>",
     re.MULTILINE,
 )
 
@@ -37,7 +39,7 @@ class Screen:
     def __init__(self, env: simcord.Env, console: Console, folder: Path) -> None:
         self._env, self._console, self._folder = env, console, folder
         self._drawn: dict[int, tuple[object, discord.Message]] = {}
-        self.controls: dict[str, Control] = {}
+        self._controls: dict[str, Control] = {}
 
     def busy(self) -> AbstractContextManager[object]:
         return self._console.status("Parley is working") if self._console.is_terminal else nullcontext()
@@ -46,10 +48,21 @@ class Screen:
         self._console.print(Text(text, "yellow"))
 
     def echo(self, actor: simcord.MemberActor, text: str) -> None:
-        self._console.print(Text(f"{actor.name} {text}", "dim"))
+        self._console.print(Text(f"\n{actor.name} {text}", "dim"))
 
     def skip(self) -> None:
         self._drawn = self._look()
+
+    def find(self, key: str) -> Control | None:
+        """The control with this number, or the latest whose label starts this way and whose message remains."""
+        live = (each for each in reversed(self._controls.values()) if each.message.id in self._drawn)
+        return self._controls.get(key) or next((c for c in live if c.label.lower().startswith(key.lower())), None)
+
+    def update_members(self) -> None:
+        for id_, (look, message) in self._look().items():
+            if id_ not in self._drawn and not message.author.bot:
+                self._drawn[id_] = look, message
+                self._draw(message, changed=False)
 
     def update(self) -> None:
         before, self._drawn = self._drawn, self._look()
@@ -79,7 +92,9 @@ class Screen:
         if message.reference and isinstance(answered := message.reference.resolved, discord.Message):
             head.append(f" ↩ {answered.author.name}", "dim")
         head.append(" (edited)" * changed + ": ", "dim")
-        self._console.print(head + self._styled(message.content))
+        line = head + self._styled(message.content)
+        line.rstrip()
+        self._console.print(line)
         for embed in message.embeds:
             self._console.print(self._panel(embed), width=min(WIDTH, self._console.width))
         for attachment in message.attachments:
@@ -87,7 +102,9 @@ class Screen:
             path.write_bytes(self._env.backend.cdn.get(attachment.url) or b"")
             self._console.print(Text(f"  attached, until the demo ends: {path}", "dim"))
         if controls := self._number_controls(message, viewer):
-            self._console.print(Text("  " + "  ".join(controls), "cyan"))
+            # NUL stands in for the spaces within a label, so that lines break only between labels.
+            for row in wrap("  ".join(each.replace(" ", "\0") for each in controls), self._console.width - 2):
+                self._console.print(Text("  " + row.replace("\0", " "), "cyan"))
 
     def _panel(self, embed: discord.Embed) -> Panel:
         parts: list[RenderableType] = [self._styled(embed.description)] if embed.description else []
@@ -102,8 +119,8 @@ class Screen:
                 found += [Control(message, each.label, item.custom_id, each.value, viewer) for each in item.options]
             elif not item.disabled:
                 found.append(Control(message, item.label, item.custom_id, None, viewer))
-        numbered = {str(number): control for number, control in enumerate(found, len(self.controls) + 1)}
-        self.controls |= numbered
+        numbered = {str(number): control for number, control in enumerate(found, len(self._controls) + 1)}
+        self._controls |= numbered
         return [f"[{number}] {control.label}" for number, control in numbered.items()]
 
     def _styled(self, markdown: str) -> Text:

@@ -1,5 +1,6 @@
 """The demo's server, and what each typed line makes its people do."""
 
+import asyncio
 import re
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,13 +15,15 @@ from rich.console import Console
 from bot.demo.screen import Screen
 
 HELP = """\
-Your turn. You are alex, a member; start a line with `sam:` or `mod:` to be someone else.
-  some text          post it in #general (`@Parley hello` talks to the bot)
-  ^ some text        reply to the last message from someone else
-  /incidents list    run a command: /help names them, and options look like `/tone set tone:joy`
-  3                  press the button marked [3]
-  :edit TEXT  :delete  :report  :check  :raid  :help  :quit"""
-RAID = ("You are all idiots.", "Shut up, you moron.", "You're too stupid to get it.", "What a pathetic loser you are.")
+Your turn. You are alex; start a line with sam:, kim: or mod: to be them.
+  some text           post it in #general ("@Parley hello" talks to the bot)
+  ^ some text         reply to the last message from someone else
+  /tone set tone:joy  run a command; /help names them
+  3  or  [Confirm]    press a button, by its number or its label
+  :edit TEXT  :delete   change your last message
+  :report  :check       use a message menu on the last message
+  :raid  :help  :quit"""
+RAID = ("You are all idiots.", "Shut up, you idiot.", "You clueless moron.", "What a pathetic idiot you are.")
 MEMBERS_COMMANDS = ("/appeal", "/privacy")
 PAUSE_SECONDS = 15
 """Simulated time between lines, so that quick typing is not a burst."""
@@ -37,7 +40,7 @@ class Stage:
         self._guild = guild = env.create_guild("Demo")
         powers = discord.Permissions(manage_guild=True, manage_messages=True, moderate_members=True)
         mods = guild.create_role("Moderators", permissions=powers)
-        self._people = {name: guild.add_member(env.create_user(name)) for name in ("alex", "sam")}
+        self._people = {name: guild.add_member(env.create_user(name)) for name in ("alex", "sam", "kim")}
         self._people["mod"] = guild.add_member(env.create_user("mod"), roles=[mods])
         self._general = guild.create_text_channel("general")
         readers = {guild.default_role: False, mods: True, guild.roles["Parley"]: True}
@@ -58,6 +61,8 @@ class Stage:
         name, line = (named[1], named[2].strip()) if named else (None, line.strip())
         try:
             await self._env.advance_time(PAUSE_SECONDS)
+            # What the member typed shows at once, as the bot's answer may take seconds.
+            asyncio.get_running_loop().call_soon(self._screen.update_members)
             with self._screen.busy():
                 await self._interpret(name, line)
         except (Slip, simcord.SetupError, simcord.BackendError) as slip:
@@ -70,12 +75,11 @@ class Stage:
             (actor, form), self._form = self._form, None
             await actor.submit_modal(form, {"text": line})
         elif line.startswith("/"):
-            self._screen.echo(
-                actor := self._people[name or ("alex" if line.startswith(MEMBERS_COMMANDS) else "mod")], line
-            )
+            actor = self._people[name or ("alex" if line.startswith(MEMBERS_COMMANDS) else "mod")]
+            self._screen.echo(actor, line)
             await self._command(actor, line[1:])
-        elif line.isdecimal():
-            await self._press(name, line)
+        elif line.isdecimal() or re.fullmatch(r"\[[^][]+]", line):
+            await self._press(name, line.strip("[]"))
         elif re.match(r":[a-z]+( |$)", line):
             verb, _, text = line[1:].partition(" ")
             await self._gesture(name, verb, text)
@@ -107,9 +111,8 @@ class Stage:
             options = {key: self._option(parameters[key], text.strip()) for key, text in given.items()}
             await actor.slash(self._general, name, **options)
         except (KeyError, ValueError, simcord.SetupError) as error:
-            raise Slip(
-                f"{error}\nUsage: {usage}" if isinstance(error, simcord.SetupError) else f"Usage: {usage}"
-            ) from None
+            cause = f"{error}\n" * isinstance(error, simcord.SetupError)
+            raise Slip(f"{cause}Usage: {usage}") from None
 
     def _option(self, parameter: app_commands.Parameter, text: str) -> object:
         if parameter.choices:
@@ -131,11 +134,13 @@ class Stage:
             return named[parameter.type][text.lstrip("#@")]
         return {OptionType.integer: int, OptionType.number: float}.get(parameter.type, str)(text)
 
-    async def _press(self, name: str | None, number: str) -> None:
-        control = self._screen.controls.get(number)
+    async def _press(self, name: str | None, key: str) -> None:
+        control = self._screen.find(key)
         if control is None:
-            raise Slip(f"There is no button [{number}].")
-        viewer = control.viewer or ("mod" if control.message.channel.id == self._log.id else "alex")
+            raise Slip(f"There is no button [{key}].")
+        answered = control.message.reference and control.message.reference.resolved
+        author = answered.author.name if isinstance(answered, discord.Message) else "mod"
+        viewer = control.viewer or (author if author in self._people else "mod")
         actor = self._people[name or viewer]
         self._screen.echo(actor, f"presses {control.label}")
         if control.value is None:

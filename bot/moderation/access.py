@@ -1,8 +1,11 @@
 """Who may see and do what. Discord judges only the bot's own requests, so the people behind them are checked here."""
 
+from typing import NamedTuple
+
 import discord
 
 from bot.errors import Refusal
+from bot.store.records import Condition
 from bot.store.tables import Incident
 
 LOG_PERMISSIONS = ("view_channel", "send_messages", "embed_links", "read_message_history")
@@ -19,6 +22,17 @@ INVITE_PERMISSIONS = discord.Permissions(**dict.fromkeys([*LOG_PERMISSIONS, *FEA
 RENAMED = {"manage_guild": "Manage Server", "moderate_members": "Timeout Members"}
 
 
+class Channel(NamedTuple):
+    """Stands in for an incident, to ask what would happen to one there."""
+
+    channel_id: int
+    home_id: int
+    private_thread: bool = False
+
+
+Place = Incident | Channel
+
+
 def permission_name(flag: str) -> str:
     """A permission as Discord's settings call it."""
     return RENAMED.get(flag) or flag.replace("_", " ").title().replace(" In ", " in ")
@@ -32,7 +46,7 @@ def lacking(permissions: discord.Permissions, *flags: str) -> str:
 
 def require(permissions: discord.Permissions, *flags: str, who: str = "You need", where: str = "") -> None:
     if missing := lacking(permissions, *flags):
-        raise Refusal(f"{who} the {missing} permission{f' in {where}' if where else ''} for that.")
+        raise Refusal(f"{who} the {missing} permission{'s' * (',' in missing)}{where and f' in {where}'} for that.")
 
 
 def require_in(home_id: int, member: discord.Member, *flags: str) -> None:
@@ -67,7 +81,7 @@ def is_private(guild: discord.Guild, channel_id: int) -> bool:
     return channel is not None and not channel.permissions_for(guild.default_role).view_channel
 
 
-def can_read(reader: discord.Member | discord.Role, incident: Incident) -> bool:
+def can_read(reader: discord.Member | discord.Role, incident: Place) -> bool:
     """Whether someone could have read the incident's message where it was posted."""
     home = reader.guild.get_channel(incident.home_id)
     if home is None:  # Nobody can say any more who had access.
@@ -77,7 +91,21 @@ def can_read(reader: discord.Member | discord.Role, incident: Incident) -> bool:
     return permissions.view_channel and (permissions.manage_threads or not incident.private_thread)
 
 
-def outsider(log: discord.abc.GuildChannel, incident: Incident) -> str | None:
+def require_can_judge(member: discord.Member, incident: Incident) -> None:
+    """A verdict is for those who can read the message. Any moderator may close what a deleted channel left open."""
+    if member.guild.get_channel(incident.home_id) and not can_read(member, incident):
+        require_in(incident.home_id, member, "manage_threads")
+
+
+def judgeable(member: discord.Member) -> Condition:
+    """`require_can_judge`, as a condition on incidents."""
+    homes = {home.id: home.permissions_for(member) for home in member.guild.channels}
+    hidden = [id_ for id_, permissions in homes.items() if not permissions.view_channel]
+    threads_hidden = [id_ for id_, permissions in homes.items() if not permissions.manage_threads]
+    return ~(Incident.home_id.in_(hidden) | (Incident.private_thread & Incident.home_id.in_(threads_hidden)))
+
+
+def outsider(log: discord.abc.GuildChannel, incident: Place) -> str | None:
     """A mention of someone who can read the log channel but not the incident's message, if there is anyone.
 
     Without the member list, each role is judged as though it were a member's only one.

@@ -64,7 +64,7 @@ async def edited(
     bot: Parley, message: discord.Message, before: discord.Message | None, settings: GuildSettings
 ) -> None:
     # Pins and link previews arrive as edits too.
-    if message.guild is None or (before is not None and text_of(before) == text_of(message)):
+    if message.guild is None or (text_of(before) == text_of(message) if before else message.edited_at is None):
         return
     async with bot.database.read(message.guild.id) as records:
         incident = await records.find(Incident, Incident.message_id == message.id)

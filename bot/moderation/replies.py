@@ -83,7 +83,7 @@ def reword(records: Records, incident: Incident, moderator_id: int, text: str) -
     _require_answerable(incident)
     if not text.strip():
         raise Refusal("A reply cannot be empty.")
-    incident.reply_text, incident.reply_fallback = text.strip()[:MAX_LENGTH], None
+    incident.reply_text, incident.reply_fallback = " ".join(text.split())[:MAX_LENGTH], None
     if incident.reply_state is ReplyState.SENT:
         records.queue(ActionKind.EDIT_REPLY, incident)
     elif incident.reply_state is not ReplyState.SENDING:

@@ -42,6 +42,8 @@ def reopen(records: Records, incident: Incident, moderator_id: int | None) -> No
     incident.status, incident.reviewer_id, incident.reviewed_at = Status.OPEN, None, None
     if incident.appeal and moderator_id:
         incident.appeal = Appeal.OPEN
+    elif incident.appeal:  # It was about the earlier text, and the author may appeal again.
+        incident.appeal = incident.appeal_text = None
     records.note(incident, moderator_id, "reopened it" if moderator_id else "reopened it, as an edit made it worse")
 
 

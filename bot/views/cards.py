@@ -15,10 +15,11 @@ from bot.views.text import CATEGORIES, CERTAINTY, HOLDS, clip, counted, one_line
 Rendered = tuple[discord.Embed, discord.ui.View]
 
 EXCERPT = 600
+EMBED_LIMIT, DESCRIPTION_LIMIT = 6000, 4096
 HISTORY_LINES = 4
 MESSAGE_NOTES = {
     MessageState.EDITED: "edited",
-    MessageState.CLEANED: "since edited, and no longer flagged",
+    MessageState.CLEANED: "since edited, and the new text is not flagged",
     MessageState.DELETED: "deleted",
 }
 REDACTIONS = {Redaction.EXPIRED: "*The text has expired.*", Redaction.ERASED: "*Erased at its author's request.*"}
@@ -28,6 +29,7 @@ REPLY_HEADINGS = {
     ReplyState.SENT: "Parley replied",
     ReplyState.RETRACTED: "Reply, retracted",
 }
+SUMMARY_CAUSES = {Hold.BURST: "Burst", Hold.BUDGET: "Over the hourly card budget"}
 NO_ACCESS = "*Hidden, as you cannot read that channel.*"
 
 
@@ -46,7 +48,7 @@ def for_log(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildCha
 
 def for_member(incident: Incident, reader: discord.Member) -> discord.Embed:
     """An incident in full, for one moderator's eyes."""
-    return _embed(incident, None if access.can_read(reader, incident) else NO_ACCESS, 3000)
+    return _embed(incident, None if access.can_read(reader, incident) else NO_ACCESS, DESCRIPTION_LIMIT)
 
 
 def controls(incident: Incident, *, hidden: bool | None = None, origin: str = "") -> list[list[Button]]:
@@ -129,7 +131,12 @@ def label(incident: Incident) -> str:
 
 
 def picker(incidents: Sequence[Incident]) -> Menu:
-    options = [discord.SelectOption(label=label(incident), value=str(incident.id)) for incident in incidents]
+    options = [
+        discord.SelectOption(
+            label=label(each), description=one_line(each.author_name or "") or None, value=str(each.id)
+        )
+        for each in incidents
+    ]
     return menu("Open an incident", options, "open")
 
 
@@ -141,18 +148,17 @@ def history_line(entry: AuditEntry) -> str:
 def _embed(incident: Incident, hidden: str | None, limit: int) -> discord.Embed:
     facts = [f"<@{incident.author_id}> in <#{incident.channel_id}>", f"[Jump to message]({incident.jump_url})"]
     facts += filter(None, ["forwarded" * incident.forwarded, MESSAGE_NOTES.get(incident.message_state)])
-    body = REDACTIONS[incident.redaction] if incident.redaction else hidden or f"> {plain(incident.text or '', limit)}"
     title = f"#{incident.number} · {headline(incident)}"
     embed = discord.Embed(
         title=title if standing(incident) == Status.OPEN else f"{title} · {standing(incident)}",
-        description=f"{' · '.join(facts)}\n{body}",
+        description=" · ".join(facts),
         colour=_colour(incident),
         timestamp=incident.created_at,
     )
     if incident.author_name:  # On a phone, the mention of a member who is not cached shows as a number.
         embed.set_footer(text=one_line(incident.author_name))
     fields = [
-        ("In answer to", not hidden and incident.post and f"> {plain(incident.post, limit // 6 + 100)}"),
+        ("In answer to", not hidden and incident.post and f"> {plain(incident.post, min(limit // 3, 600))}"),
         ("Why", _why(incident, hidden=bool(hidden))),
         _reply_field(incident, hidden=bool(hidden)),
         ("Appeal", not hidden and incident.appeal_text and f"> {plain(incident.appeal_text, 600)}"),
@@ -161,12 +167,15 @@ def _embed(incident: Incident, hidden: str | None, limit: int) -> discord.Embed:
     for name, value in fields:
         if value:
             embed.add_field(name=name, value=value, inline=False)
+    room = min(limit, min(EMBED_LIMIT - len(embed), DESCRIPTION_LIMIT - len(embed.description or "")) - len("\n> "))
+    body = REDACTIONS[incident.redaction] if incident.redaction else hidden or f"> {plain(incident.text or '', room)}"
+    embed.description = f"{embed.description}\n{body}"
     return embed
 
 
 def _why(incident: Incident, *, hidden: bool) -> str:
     if incident.level is None:
-        return "Its wording matches a safety check." if incident.risks else "No detector flagged it."
+        return "A safety check flagged it." if incident.risks else "No detector flagged it."
     why = CATEGORIES[incident.category].capitalize()
     if labels := [label for label in incident.labels if label != "other"]:
         why += f" ({', '.join(labels)})"
@@ -200,10 +209,11 @@ def _colour(incident: Incident) -> Colour:
 
 def _summary(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildChannel) -> Rendered:
     entries = [list_entry(incident, readable=not access.outsider(log, incident)) for incident in incidents]
-    if len("\n".join(entries)) > 4096:  # Every link must fit, so the excerpts give way.
+    if len("\n".join(entries)) > DESCRIPTION_LIMIT:  # Every link must fit, so the excerpts give way.
         entries = [entry.partition("\n")[0] for entry in entries]
     waiting = sum(incident.awaits_review for incident in incidents)
-    cause = "Over the hourly card budget" if incidents[0].hold is Hold.BUDGET else "Burst"
+    causes = (SUMMARY_CAUSES[each.hold] for each in incidents if each.hold in SUMMARY_CAUSES)
+    cause = next(causes, "A busy spell")
     embed = discord.Embed(
         title=f"{cause}: {counted(len(incidents), 'incident')}, {waiting or 'none'} to review",
         description="\n".join(entries),
@@ -224,4 +234,6 @@ def _summary(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildCh
         press("Time out all", "timeout-all", ButtonStyle.danger),
     ]
     stands = any(incident.status is not Status.DISMISSED for incident in incidents)
-    return embed, rows([picker(incidents)], verdicts if waiting else [], sanctions if stands else [])
+    return embed, rows(
+        [picker(incidents)], verdicts if waiting else [press("Reopen all", "reopen-all")], sanctions if stands else []
+    )

@@ -186,7 +186,7 @@ async def test_editing_a_message_clean_retracts_the_reply_and_keeps_the_evidence
     await server.alice.edit(message, "you genius")
     assert server.replies() == []
     assert "you idiot" in shown(server.card)
-    assert "no longer flagged" in shown(server.card)
+    assert "the new text is not flagged" in shown(server.card)
 
 
 async def test_a_dismissed_incident_reopens_only_if_an_edit_makes_it_worse(server: Server) -> None:

@@ -8,23 +8,34 @@ from typing import Any
 import discord
 import simcord
 from simcord.backend import serializers
-from simcord.backend.models import Poll, PollAnswer
+from simcord.backend.models import Overwrite, Poll, PollAnswer
+from simcord.enums import OverwriteType
+from simcord.interactions import base_payload
+from simcord.results import to_discord_message
 from sqlalchemy import select
 
 from bot.client import Parley, create_client
 from bot.config import Config
 from bot.store.database import Database
 from bot.store.tables import Incident
+from bot.views import controls
 from tests.support.engine import FakeEngine
 
 HIDDEN = discord.PermissionOverwrite(view_channel=False)
 VISIBLE = discord.PermissionOverwrite(view_channel=True)
 
 
+def answer(result: simcord.InteractionResult) -> discord.Message:
+    """The last thing that an interaction put on screen, as it stands now."""
+    last = result.followups[-1] if result.followups else result.response
+    assert last is not None
+    return last.message
+
+
 def shown(message: Any) -> str:
     """All the text that a message, or the answer to an interaction, puts on screen."""
     if isinstance(message, simcord.InteractionResult):
-        message = message.followups[-1] if message.followups else message.response
+        message = answer(message)
     parts = [message.content]
     for embed in message.embeds:
         parts += [embed.title, embed.description, *(f"{field.name}: {field.value}" for field in embed.fields)]
@@ -33,8 +44,17 @@ def shown(message: Any) -> str:
 
 
 def buttons(message: Any) -> list[str]:
-    message = getattr(message, "message", message)
-    return [item.label for row in message.components for item in row.children if isinstance(item, discord.Button)]
+    """The labels of the buttons that can be pressed."""
+    return [item.label for item in _items(message) if isinstance(item, discord.Button) and not item.disabled]
+
+
+def options(message: Any) -> list[discord.SelectOption]:
+    return [option for item in _items(message) if isinstance(item, discord.SelectMenu) for option in item.options]
+
+
+def _items(message: Any) -> list[Any]:
+    message = answer(message) if isinstance(message, simcord.InteractionResult) else message
+    return [item for row in message.components for item in row.children]
 
 
 class Server:
@@ -69,6 +89,25 @@ class Server:
         overwrites = {self.guild.default_role: HIDDEN} | dict.fromkeys([self.bot_role, *readers], VISIBLE)
         return self.guild.create_text_channel(name, overwrites=overwrites)
 
+    async def overwrite(self, channel: simcord.ChannelHandle, target: Any, **permissions: bool) -> None:
+        allow, deny = discord.PermissionOverwrite(**permissions).pair()
+        kind = OverwriteType.ROLE if isinstance(target, simcord.RoleHandle) else OverwriteType.MEMBER
+        self.env.backend.set_overwrite(channel.id, Overwrite(target.id, kind, allow.value, deny.value))
+        await self.env.settle()
+
+    async def grant(self, role: simcord.RoleHandle, **changes: bool) -> None:
+        permissions = discord.Permissions(self.env.backend.get_role(self.guild.id, role.id).permissions)
+        permissions.update(**changes)
+        self.env.backend.edit_role(self.guild.id, role.id, {"permissions": permissions.value})
+        await self.env.settle()
+
+    def timed_out(self, member: simcord.MemberActor) -> bool:
+        return self.env.backend.get_member(self.guild.id, member.id).timed_out_until is not None
+
+    def attached(self, result: simcord.InteractionResult) -> bytes:
+        (attachment,) = answer(result).attachments
+        return self.env.backend.cdn.get(attachment.url) or b""
+
     def thread(self, parent: simcord.ChannelHandle, name: str = "thread", **fields: Any) -> simcord.ChannelHandle:
         thread = self.env.backend.create_thread(parent.id, name, self.alice.id, **fields)
         return simcord.ChannelHandle(self.env, self.guild, thread)
@@ -97,7 +136,37 @@ class Server:
         return await (author or self.alice).send(channel or self.general, text, **options)
 
     async def press(self, label: str, presser: Any = None, message: Any = None) -> simcord.InteractionResult:
+        if isinstance(message, simcord.InteractionResult):
+            message = answer(message)
         return await (presser or self.mod).click(message or self.card, label=label)
+
+    async def press_together(self, *presses: tuple[str, simcord.MemberActor]) -> list[simcord.InteractionResult]:
+        """Press buttons on the last card, all before the bot has seen any of the presses."""
+        backend, card, results = self.env.backend, self.card, []
+        message = serializers.message_payload(backend, backend.get_message(self.log.id, card.id))
+        for label, presser in presses:
+            (item,) = (item for item in _items(card) if getattr(item, "label", None) == label)
+            data = {"custom_id": item.custom_id, "component_type": 2, "id": item.id}
+            where = {"channel_id": self.log.id, "guild_id": self.guild.id}
+            record, payload = base_payload(backend, type=3, user_id=presser.id, data=data, **where)
+            record.source_message_id = card.id
+            backend.emit("INTERACTION_CREATE", {**payload, "message": message})
+            results.append(simcord.InteractionResult(self.env, record))
+        await self.env.settle()
+        return results
+
+    async def press_stray(self, presser: simcord.MemberActor, *call: object) -> simcord.InteractionResult:
+        """Press a button that is stale or out of place, on a message in #general."""
+        backend, components = self.env.backend, controls.rows([controls.button("Stray", *call)]).to_components()
+        stored = backend.create_message(self.general.id, backend.bot_user.id, "Stray", components=components)
+        return await presser.click(to_discord_message(self.env, stored), label="Stray")
+
+    async def raid(self, size: int, text: str = "idiot", channel: Any = None) -> list[simcord.MemberActor]:
+        """Have new members post one message each, with no time between them."""
+        raiders = [self.join(f"raider{number}") for number in range(size)]
+        for raider in raiders:
+            await raider.send(channel or self.general, text)
+        return raiders
 
     async def run(self, work: Callable[[Parley], Awaitable[None]]) -> None:
         """Run a job as the bot would, on the simulated clock."""
