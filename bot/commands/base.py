@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import discord
 from discord import app_commands
+from discord.abc import GuildChannel
 
 from bot.errors import Refusal
 from bot.moderation import access
@@ -25,6 +26,26 @@ MODERATORS = discord.Permissions(manage_messages=True)
 MANAGERS = discord.Permissions(manage_guild=True)
 
 Name = TypeVar("Name", bound=str)
+
+
+class _Channels(app_commands.Transformer["Parley"]):
+    """discord.py's own list has media channels too, which Discord's specification does not allow in an option."""
+
+    @property
+    def type(self) -> discord.AppCommandOptionType:
+        return discord.AppCommandOptionType.channel
+
+    @property
+    def channel_types(self) -> list[discord.ChannelType]:
+        return [discord.ChannelType[name] for name in ("text", "news", "forum", "voice", "stage_voice", "category")]
+
+    async def transform(self, interaction: Interaction, value: app_commands.AppCommandChannel, /) -> GuildChannel:
+        if channel := value.resolve():
+            return channel
+        raise app_commands.TransformerError(value, self.type, self)
+
+
+ChannelOption: TypeAlias = app_commands.Transform[GuildChannel, _Channels]
 
 
 class Tree(app_commands.CommandTree["Parley"]):

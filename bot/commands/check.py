@@ -6,7 +6,7 @@ import discord
 from discord import app_commands
 from discord.app_commands import Range
 
-from bot.commands.base import guild_of, is_moderator, settings_of, writing
+from bot.commands.base import ChannelOption, guild_of, is_moderator, settings_of, writing
 from bot.errors import Refusal
 from bot.moderation import pipeline, policy, review
 from bot.moderation.context import Context, build_context, is_from_member, lineage
@@ -30,7 +30,7 @@ async def check(
     interaction: Interaction,
     text: Range[str, 1, 4000],
     post: Range[str, 1, 4000] = "",
-    channel: discord.abc.GuildChannel | None = None,
+    channel: ChannelOption | None = None,
 ) -> None:
     """See what Parley would make of a text. Nothing is stored or posted."""
     guild, id_ = guild_of(interaction), channel.id if channel else interaction.channel_id or 0

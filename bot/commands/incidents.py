@@ -10,7 +10,7 @@ from discord import app_commands
 from discord.utils import utcnow
 from sqlalchemy import String
 
-from bot.commands.base import MODERATORS, member_of, reading, require_moderator, settings_of
+from bot.commands.base import MODERATORS, ChannelOption, member_of, reading, require_moderator, settings_of
 from bot.commands.review import next_in_queue, private_card
 from bot.errors import Refusal
 from bot.moderation import access
@@ -66,7 +66,7 @@ def _filter_options(command: Any) -> Any:
 
 def _filter(
     member: discord.User | None,
-    channel: discord.abc.GuildChannel | None,
+    channel: ChannelOption | None,
     kind: str | None,
     status: str | None,
     since: str | None,
@@ -87,7 +87,7 @@ def _filter(
 async def list_(
     interaction: Interaction,
     member: discord.User | None = None,
-    channel: discord.abc.GuildChannel | None = None,
+    channel: ChannelOption | None = None,
     kind: str | None = None,
     status: Literal["open", "confirmed", "dismissed"] | None = None,
     since: str | None = None,
@@ -136,7 +136,7 @@ async def queue(interaction: Interaction) -> None:
 async def stats(
     interaction: Interaction,
     days: app_commands.Range[int, 1, 365] = 30,
-    channel: discord.abc.GuildChannel | None = None,
+    channel: ChannelOption | None = None,
 ) -> None:
     """Chart the incidents, and see how often moderators agreed with Parley."""
     settings_of(interaction)
@@ -161,7 +161,7 @@ async def export(
     interaction: Interaction,
     format: Literal["csv", "json"] = "csv",
     member: discord.User | None = None,
-    channel: discord.abc.GuildChannel | None = None,
+    channel: ChannelOption | None = None,
     kind: str | None = None,
     status: Literal["open", "confirmed", "dismissed"] | None = None,
     since: str | None = None,

@@ -13,7 +13,7 @@ from bot.commands.base import guild_of, member_of, reading, require_moderator, w
 from bot.errors import Refusal
 from bot.moderation import access, replies, review
 from bot.moderation.actions import rules_for
-from bot.moderation.delivery import LOG
+from bot.moderation.delivery import MODELS, PUBLIC
 from bot.states import ActionState, ReplyState
 from bot.store import reports
 from bot.store.records import NO_SUCH_INCIDENT, Records
@@ -34,7 +34,7 @@ async def acting(interaction: Interaction) -> AsyncIterator[Records]:
         await interaction.response.defer()
     async with writing(interaction) as records:
         yield records
-    if queued := [action for action in records.queued if action.kind not in LOG]:
+    if queued := [action for action in records.queued if action.kind in PUBLIC]:
         await interaction.client.delivery.wait(records.guild_id, {action.kind for action in queued})
         async with reading(interaction) as records:
             failed = await records.find(
@@ -150,6 +150,11 @@ async def redraft(interaction: Interaction, incident_id: str, origin: str) -> No
     async with acting_on(interaction, incident_id, origin) as (records, incident):
         _require_voice(interaction, incident)
         replies.redraft(records, incident)
+    if _is_private_copy(interaction):
+        # Without buttons meanwhile, or the draft could land on a copy that has moved on to another incident.
+        await interaction.edit_original_response(view=None)
+        await interaction.client.delivery.wait(records.guild_id, MODELS)
+        await interaction.edit_original_response(**await private_card(interaction, int(incident_id), origin))
 
 
 @on_press("retract")

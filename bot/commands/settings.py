@@ -2,11 +2,11 @@
 
 import discord
 from discord import app_commands
-from discord.abc import GuildChannel
 from discord.app_commands import Range
 
 from bot.commands.base import (
     MANAGERS,
+    ChannelOption,
     change,
     exceptions,
     explained,
@@ -66,7 +66,7 @@ async def show(interaction: Interaction) -> None:
 @group.command()
 @app_commands.describe(mode="How much Parley does by itself.", channel=CHANNEL)
 @app_commands.choices(mode=explained(MODES))
-async def mode(interaction: Interaction, mode: str, channel: GuildChannel | None = None) -> None:
+async def mode(interaction: Interaction, mode: str, channel: ChannelOption | None = None) -> None:
     """Choose whether Parley replies by itself, suggests replies, or only observes."""
     chosen, id_ = Mode(mode), channel.id if channel else None
     what = f"set the mode of {place(id_)} to **{chosen}**: {MODES[chosen]}."
@@ -77,7 +77,7 @@ async def mode(interaction: Interaction, mode: str, channel: GuildChannel | None
 @group.command()
 @app_commands.describe(level="At any level, only clear cases are answered in public.", channel=CHANNEL)
 @app_commands.choices(level=explained(SENSITIVITIES))
-async def sensitivity(interaction: Interaction, level: str, channel: GuildChannel | None = None) -> None:
+async def sensitivity(interaction: Interaction, level: str, channel: ChannelOption | None = None) -> None:
     """Choose how readily a message gets a card."""
     chosen, id_ = Sensitivity(level), channel.id if channel else None
     what = f"set the sensitivity of {place(id_)} to **{chosen}**: {SENSITIVITIES[chosen]}."
@@ -88,7 +88,7 @@ async def sensitivity(interaction: Interaction, level: str, channel: GuildChanne
 @group.command()
 @app_commands.describe(name="A detector, or one type of personal attack.", on="False switches it off.", channel=CHANNEL)
 @app_commands.choices(name=[app_commands.Choice(name=CHECK_NAMES[name], value=name) for name in CHECKS])
-async def detector(interaction: Interaction, name: str, on: bool, channel: GuildChannel | None = None) -> None:
+async def detector(interaction: Interaction, name: str, on: bool, channel: ChannelOption | None = None) -> None:
     """Switch a detector, or one type of personal attack, on or off."""
     id_ = channel.id if channel else None
     what = f"switched the detection of **{CHECK_NAMES[name]}** {_on(on)} in {place(id_)}."
@@ -99,7 +99,7 @@ async def detector(interaction: Interaction, name: str, on: bool, channel: Guild
 
 @group.command()
 @app_commands.describe(channel="A channel where friends trade insults for fun.")
-async def banter(interaction: Interaction, channel: GuildChannel) -> None:
+async def banter(interaction: Interaction, channel: ChannelOption) -> None:
     """Let rough talk pass in a channel, but still catch hate and threats."""
     what = f"made {channel.mention} a banter channel: personal attacks pass, but hate and threats still get a card."
     checks: dict[str, bool] = {Kind.AD_HOMINEM.value: False, Kind.HATE.value: True}
@@ -115,7 +115,7 @@ async def banter(interaction: Interaction, channel: GuildChannel) -> None:
     on="False ends the exemption.",
 )
 async def exempt(
-    interaction: Interaction, role: discord.Role | None = None, channel: GuildChannel | None = None, on: bool = True
+    interaction: Interaction, role: discord.Role | None = None, channel: ChannelOption | None = None, on: bool = True
 ) -> None:
     """Leave a role or a channel unchecked."""
     if role is None and channel is None:
@@ -214,7 +214,7 @@ async def digest(interaction: Interaction, on: bool) -> None:
 
 @group.command()
 @app_commands.describe(channel="It will follow its category and the server again.")
-async def reset(interaction: Interaction, channel: GuildChannel) -> None:
+async def reset(interaction: Interaction, channel: ChannelOption) -> None:
     """Clear a channel's own mode, sensitivity, tone, switches and exemption."""
     what = f"cleared the settings of {channel.mention}."
     await change(interaction, lambda settings: settings.replace_in(channel.id, **dict(Scope())), what)

@@ -2,10 +2,18 @@
 
 from collections.abc import Mapping
 
-import discord
 from discord import app_commands
 
-from bot.commands.base import MODERATORS, change, exceptions, explained, own_scopes, rules_of, settings_of
+from bot.commands.base import (
+    MODERATORS,
+    ChannelOption,
+    change,
+    exceptions,
+    explained,
+    own_scopes,
+    rules_of,
+    settings_of,
+)
 from bot.views.controls import Interaction, tell
 from bot.views.text import describe_tones, fit_lines, place, plain
 from engine import DEFAULT_STRENGTH, DEFAULT_TONES, MAX_STRENGTH, TONES, Kind, Message, ReplyRequest, Sensitivity
@@ -44,7 +52,7 @@ async def set_(
     interaction: Interaction,
     tone: str,
     strength: app_commands.Range[float, 0.0, MAX_STRENGTH] = DEFAULT_STRENGTH,
-    channel: discord.abc.GuildChannel | None = None,
+    channel: ChannelOption | None = None,
 ) -> None:
     """Add a tone, change its strength, or switch it off."""
     mixed = {**rules_of(interaction, channel.id if channel else None).tones, tone: round(strength, 2)}
@@ -55,7 +63,7 @@ async def set_(
 @group.command()
 @app_commands.describe(name="Replaces all the present tones.", channel=CHANNEL)
 @app_commands.choices(name=explained({name: describe_tones(tones) for name, tones in PRESETS.items()}))
-async def preset(interaction: Interaction, name: str, channel: discord.abc.GuildChannel | None = None) -> None:
+async def preset(interaction: Interaction, name: str, channel: ChannelOption | None = None) -> None:
     """Use a ready-made mix of tones."""
     await _save(interaction, dict(PRESETS[name]), channel)
 
@@ -67,7 +75,7 @@ async def preset(interaction: Interaction, name: str, channel: discord.abc.Guild
 async def preview(
     interaction: Interaction,
     text: app_commands.Range[str, 1, 2000] = SAMPLE,
-    channel: discord.abc.GuildChannel | None = None,
+    channel: ChannelOption | None = None,
 ) -> None:
     """Read a reply in the present tone. Nothing is posted."""
     engine, tones = interaction.client.engine, rules_of(interaction, channel.id if channel else None).tones
@@ -88,7 +96,7 @@ async def show(interaction: Interaction) -> None:
 
 
 async def _save(
-    interaction: Interaction, tones: dict[str, float], channel: discord.abc.GuildChannel | None, caution: str = ""
+    interaction: Interaction, tones: dict[str, float], channel: ChannelOption | None, caution: str = ""
 ) -> None:
     channel_id = channel.id if channel else None
     what = f"set the tone of {place(channel_id)} to **{describe_tones(tones)}**."

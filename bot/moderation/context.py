@@ -25,6 +25,7 @@ class Context:
     forwarded: bool = False
     post: str = ""
     post_author_id: int | None = None
+    late: bool = False
     answers_parley: bool = False
     said_to_parley: str | None = None
     """The text without Parley's own mention, when it has one."""

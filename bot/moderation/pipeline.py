@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -39,8 +42,11 @@ async def is_provoked(
     return scores.kind(rules.sensitivity) is not Kind.CHAT or bool(scores.risks)
 
 
-async def posted(bot: Parley, message: discord.Message, settings: GuildSettings, *, chat: bool = True) -> None:
-    context = await build_context(message)
+async def posted(
+    bot: Parley, message: discord.Message, settings: GuildSettings, *, chat: bool = True, late: bool = False
+) -> None:
+    """`late` says that the message has waited so long that it is worth a card but no reply."""
+    context = replace(await build_context(message), late=late)
     rules = settings.rules(context.lineage)
     exempt_author = not settings.exempt_roles.isdisjoint(context.role_ids)
     may_chat = chat and context.said_to_parley is not None
@@ -81,6 +87,18 @@ async def edited(
     finding = policy.assess(scores, settings.rules(context.lineage))
     async with bot.database.write(context.guild_id) as records:
         review.message_edited(records, await records.incident(incident.id), context, finding)
+
+
+async def retitled(bot: Parley, before: discord.Thread, after: discord.Thread) -> None:
+    """A forum post's title is judged with its first message, so a new title is an edit of that message."""
+    is_post = isinstance(after.parent, discord.ForumChannel)
+    if not is_post or before.name == after.name or bot.database.settings(after.guild.id) is None:
+        return
+    with suppress(discord.HTTPException, discord.RateLimited, OSError):  # The first message may be gone.
+        message = await after.fetch_message(after.id)
+        earlier = copy(message)
+        earlier.channel = before
+        await bot.intake.edited(message, earlier)
 
 
 async def deleted(bot: Parley, guild_id: int, message_ids: Collection[int]) -> None:

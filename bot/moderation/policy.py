@@ -88,6 +88,7 @@ def decide(context: Context, finding: Finding, rules: Rules, situation: Situatio
         Hold.PAUSED: situation.paused,
         Hold.UNSURE: finding.level is not Sensitivity.LOW and not confiding,
         Hold.ANSWERS_PARLEY: context.answers_parley,
+        Hold.LATE: context.late,
         Hold.CAPPED: _capped(situation.usage, situation.caps, situation.caps.server),
     }
     return Decision(next((hold for hold, applies in holds.items() if applies), None), summary=burst or over_budget)
@@ -97,7 +98,7 @@ def may_chat(context: Context, scores: Scores, rules: Rules, situation: Situatio
     """Whether to answer a mention. Chat gets half of the server's cap, so that it cannot use up moderation's."""
     return (
         context.said_to_parley is not None
-        and not context.answers_parley
+        and not (context.answers_parley or context.late)
         and scores.kind(rules.sensitivity) is Kind.CHAT
         and not scores.risks
         and rules.mode is Mode.AUTO

@@ -115,8 +115,9 @@ class Server:
     def forum_post(self, title: str, text: str) -> simcord.ChannelHandle:
         backend, post = self.env.backend, self.thread(self.guild.create_forum_channel("forum"), title)
         first = backend.create_message(post.id, self.alice.id, text, broadcast=False)
-        # On Discord, a post and its first message share an id.
-        backend.emit("MESSAGE_CREATE", {**serializers.message_payload(backend, first), "id": str(post.id)})
+        first.id = post.id  # As on Discord.
+        backend.messages[post.id] = {first.id: first}
+        backend.announce_message_create(first)
         return post
 
     def poll(self, question: str, *answers: str) -> None:
