@@ -17,6 +17,15 @@ def _norm(source: Checkpoint, name: str, precision: Precision) -> nn.Module:
     return norm.to(precision.device, precision.dtype)
 
 
+PROJECTIONS = {
+    "qkv": ("attention.self.query", "attention.self.key", "attention.self.value"),
+    "out": ("attention.output.dense",),
+    "up": ("intermediate.dense",),
+    "down": ("output.dense",),
+}
+"""Each linear layer here, and the layers of the checkpoint that it joins."""
+
+
 class _Layer(nn.Module):
     def __init__(self, source: Checkpoint, prefix: str, precision: Precision) -> None:
         super().__init__()
@@ -26,9 +35,7 @@ class _Layer(nn.Module):
             return precision.linear(weight, torch.cat([source[f"{prefix}.{name}.bias"] for name in names]))
 
         self.heads = source.config["num_attention_heads"]
-        self.qkv = linear("attention.self.query", "attention.self.key", "attention.self.value")
-        self.out = linear("attention.output.dense")
-        self.up, self.down = linear("intermediate.dense"), linear("output.dense")
+        self.qkv, self.out, self.up, self.down = (linear(*names) for names in PROJECTIONS.values())
         self.attention_norm = _norm(source, f"{prefix}.attention.output", precision)
         self.feed_norm = _norm(source, f"{prefix}.output", precision)
 
@@ -36,7 +43,11 @@ class _Layer(nn.Module):
         queries, keys, values = self.qkv(hidden).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         if first_only:
             hidden, queries = hidden[:, :1], queries[:, :, :1]
-        attended = functional.scaled_dot_product_attention(queries, keys, values, visible)
+        if queries.requires_grad:  # on rows this short, the fused kernel's backward pass is several times slower
+            scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
+            attended = scores.masked_fill(~visible, -torch.inf).softmax(-1) @ values
+        else:
+            attended = functional.scaled_dot_product_attention(queries, keys, values, visible)
         hidden = self.attention_norm(hidden + self.out(attended.transpose(1, 2).flatten(2)))
         return self.feed_norm(hidden + self.down(functional.gelu(self.up(hidden))))
 

@@ -23,11 +23,17 @@ def as_served(example: Example) -> Iterator[Example]:
 
 
 class Augmenter:
-    """`swap_posts` is the paper's augmentation: a response keeps its label under a random post."""
+    """`swap_posts` is the paper's augmentation: a response keeps its label under a random post.
 
-    def __init__(self, examples: Sequence[Example], swap_posts: bool = True, use_posts: bool = True) -> None:
+    An epoch holds `share` of a run, and successive epochs take turns through the rows.
+    """
+
+    def __init__(
+        self, examples: Sequence[Example], swap_posts: bool = True, use_posts: bool = True, share: float = 1.0
+    ) -> None:
         self._examples, self._swap_posts, self._use_posts = examples, swap_posts, use_posts
         self._chance = random.Random(0)
+        self._share, self._owed = share, [self._chance.random() for _ in examples]
         detection = [example for example in examples if example.source not in _NOT_DETECTION]
         # Abusive posts are among them, so that a calm answer to abuse stays calm.
         self._posts = [example.post or example.text for example in detection]
@@ -35,10 +41,19 @@ class Augmenter:
 
     def epoch(self) -> list[Example]:
         drawn = []
-        for example in self._examples:
-            for _ in range(int(example.repeats + self._chance.random())):
-                drawn += as_served(example if example.source in _NOT_DETECTION else self._vary(example))
+        for index, example in enumerate(self._examples):
+            times, self._owed[index] = divmod(self._owed[index] + example.repeats * self._share, 1)
+            for _ in range(int(times)):
+                varied = example if example.source in _NOT_DETECTION else self._vary(example)
+                first, *second = as_served(varied)
+                drawn += [first, *(part for part in second if self._worth_reading(part))]
         return drawn
+
+    def _worth_reading(self, alone: Example) -> bool:
+        """Reading a pair's response again by itself mostly teaches that calm text is calm, so most are skipped."""
+        return any(target for target, _ in alone.labels.values()) or self._chance.random() < (
+            0.5 if alone.source == "written" else 0.1
+        )
 
     def _vary(self, example: Example) -> Example:
         chance = self._chance

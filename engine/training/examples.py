@@ -42,7 +42,29 @@ HATEFUL = {
 }
 HEADS = (*outputs.SERVED, *(f"corpus:{name}" for name in (*ATTACK, *HATEFUL)))
 _ABUSE_OF_ANYONE = ("cad_person", "wikipedia_talk", "reddit_incivility")
-_REPEATS = {"cmv": 2, "convabuse": 2}
+# How often a run shows a corpus's (negative, positive) rows. Easy negatives are thinned to fit an hour on two cores.
+_REPEATS = {
+    "cmv": (1.3, 1.7),
+    "toxichat": (0.7, 3.0),
+    "convabuse": (1.0, 2.0),
+    "diasafety": (0.7, 0.7),
+    "github_incivility": (0.12, 1.5),
+    "cad_person": (0.15, 1.0),
+    "wikipedia_talk": (0.1, 2.0),
+    "reddit_incivility": (0.25, 1.0),
+    "dynahate": (1.5, 1.5),
+    "hatemoji": (0.8, 0.8),
+    "hatexplain": (0.2, 0.3),
+    "measuring_hate_speech": (0.3, 0.3),
+    "cad_identity": (0.15, 1.0),
+    "edos": (0.1, 0.4),
+    "implicit_hate": (0.06, 0.15),
+    "ubuntu_irc": (0.15, 0.15),
+    "topical_chat": (0.06, 0.06),
+    "goemotions": (0.2, 0.2),
+    "paradetox": (0.3, 0.3),
+}
+_RELABELLED_REPEATS, _OWN_REPEATS = 2.0, 5.0
 _MAX_CALM_CHARACTERS = 450
 _MAX_POST_CHARACTERS = 320
 
@@ -82,7 +104,7 @@ class Example:
     labels: Labels = field(default_factory=dict)
     source: str = ""
     repeats: float = 1.0
-    """How often an epoch shows it, on average."""
+    """How often a run shows it, on average."""
 
 
 def build_lexicon(corpora: Corpora) -> Lexicon:
@@ -132,7 +154,7 @@ def own_examples(rows: Iterable[Row], lexicon: Lexicon, source: str = "written")
     for row in rows:
         message = clean(message_of(row), lexicon)
         labels = labelled(row, 1.2) | _risks(row, message.text, sure=source == "written")
-        yield Example(message.text, message.post, labels, source, repeats=3)
+        yield Example(message.text, message.post, labels, source, _OWN_REPEATS)
 
 
 class ExampleBuilder:
@@ -147,7 +169,9 @@ class ExampleBuilder:
         for example in (*self._attacks(), *self._hate(), *self._calm(), *own):
             if example.text and example.labels:
                 first = merged.setdefault((example.text, example.post), example)
-                merged[example.text, example.post] = replace(first, labels=example.labels | first.labels)
+                merged[example.text, example.post] = replace(
+                    first, labels=example.labels | first.labels, repeats=max(first.repeats, example.repeats)
+                )
         return list(merged.values())
 
     def _rows(self, name: str) -> Iterator[tuple[Row, Example]]:
@@ -157,7 +181,9 @@ class ExampleBuilder:
             text = message.text if row.get("label") or "cmv" in name else message.text[:_MAX_CALM_CHARACTERS]
             known = self._relabelled.get(text_key(row["text"]), {}) if self._split == "train" else {}
             labels = labelled(known, 1.2) | _risks(known, text, sure=False)
-            yield row, Example(text, message.post[:_MAX_POST_CHARACTERS], labels, name, 2 if known else 1)
+            repeats = _REPEATS.get(name.partition("/")[2], (0.5, 0.5))[row.get("label", 0)]
+            repeats = max(repeats, _RELABELLED_REPEATS) if known else repeats
+            yield row, Example(text, message.post[:_MAX_POST_CHARACTERS], labels, name, repeats)
 
     def _attacks(self) -> Iterator[Example]:
         for name, weights in ATTACK.items():
@@ -168,8 +194,7 @@ class ExampleBuilder:
                     labels[AD_HOMINEM] = (label, weights[label])
                 if not label and not row.get("offensive") and name != "cad_person":
                     labels[HATE] = (0.0, 0.15)
-                repeats = max(example.repeats, _REPEATS.get(name, 1))
-                yield replace(example, labels=labels | example.labels, repeats=repeats)
+                yield replace(example, labels=labels | example.labels)
 
     def _hate(self) -> Iterator[Example]:
         for name, weights in HATEFUL.items():
@@ -184,25 +209,23 @@ class ExampleBuilder:
                 labels |= {f"corpus:{name}": (label, 0.4)} | _about_others(example.text)
                 if weights[label]:
                     labels[HATE] = (label, weights[label])
-                repeats = {"dynahate": 1.5, "implicit_hate": 0.5}.get(name, example.repeats)
-                yield replace(example, labels=labels | example.labels, repeats=repeats)
+                yield replace(example, labels=labels | example.labels)
 
     def _calm(self) -> Iterator[Example]:
         harmless: Labels = {head: (0.0, 0.5) for head in (AD_HOMINEM, HATE, "threat", "self_harm")}
         for name in CHAT:
             for _, example in self._rows(name):
-                repeats = example.repeats if example.repeats > 1 else 0.4
-                yield replace(example, labels=harmless | example.labels, repeats=repeats)
+                yield replace(example, labels=harmless | example.labels)
         for row, example in self._rows("tone/goemotions"):
             if not {"anger", "disgust", "neutral"} & set(row["ekman"]):
                 labels: Labels = {AD_HOMINEM: (0.0, 0.25), HATE: (0.0, 0.25)}
-                yield replace(example, labels=labels | example.labels, repeats=0.4 * example.repeats)
+                yield replace(example, labels=labels | example.labels)
             elif AD_HOMINEM in example.labels:
                 yield example
         for _, example in self._rows("tone/paradetox"):
-            yield replace(example, labels=_about_others(example.text) | example.labels, repeats=0.5 * example.repeats)
+            yield replace(example, labels=_about_others(example.text) | example.labels)
         for _, example in self._rows("tone/politeness"):
             if AD_HOMINEM in example.labels:
                 yield example
         for _, example in self._rows("counterspeech/crowdcounter"):
-            yield Example(example.text, "", {HATE: (0.0, 0.5)}, example.source)
+            yield Example(example.text, "", {HATE: (0.0, 0.5)}, example.source, example.repeats)

@@ -9,20 +9,17 @@ from pathlib import Path
 import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
-from torch import nn
 from torch.nn import functional
-from transformers import AutoModel
 
 from engine.detection import outputs
-from engine.detection.windows import PAD, PairTokenizer, frame, length_batches, pad, split_windows
-from engine.models.adapters import adapter_tensors, add_adapter
+from engine.detection.windows import PairTokenizer, frame, length_batches, pad, split_windows
 from engine.models.files import load_part, save_part
 from engine.models.hub import Base
 from engine.training.augment import Augmenter, as_served
 from engine.training.examples import HEADS, Example
 from engine.training.loop import Schedule, fit, report
+from engine.training.tunable import Judge
 
-RANK = 32
 _MAX_WINDOWS = 6
 _SMOOTHING = 0.004
 _COLUMN = {head: index for index, head in enumerate(HEADS)}
@@ -36,19 +33,6 @@ _CHOSEN_ON = [
     ("written", outputs.AD_HOMINEM),
     ("stance", outputs.FIT),
 ]
-
-
-class Judge(nn.Module):
-    """RoBERTa with one linear head for each output."""
-
-    def __init__(self, encoder: nn.Module, width: int, outputs: int) -> None:
-        super().__init__()
-        self.encoder = encoder
-        self.head = nn.Linear(width, outputs)
-
-    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        hidden = self.encoder(input_ids=tokens, attention_mask=tokens != PAD).last_hidden_state
-        return self.head(hidden[:, 0].float())
 
 
 @dataclass(frozen=True)
@@ -120,22 +104,11 @@ def train_judge(
 ) -> Judge:
     """Train from `base`, or on from the adapter at `start`, and save to `path`."""
     tokenizer = PairTokenizer(base.fetch())
-    encoder = AutoModel.from_pretrained(base.fetch(), add_pooling_layer=False, dtype=torch.float32)
-    judge = Judge(encoder, encoder.config.hidden_size, len(HEADS))
-    tensors = load_part(start)[0] if start else None
-    add_adapter(encoder, RANK, 0.0, tensors)
-    torch.nn.init.constant_(judge.head.bias, -1.0)
-    if tensors:
-        judge.head.load_state_dict({"weight": tensors["head.weight"], "bias": tensors["head.bias"]})
-    judge.to(device)
-    budget = 8192 if device.type == "cuda" else 1024
+    judge = Judge(base.fetch(), device, len(HEADS), load_part(start)[0] if start else None)
+    budget = 8192 if device.type == "cuda" else 1280
     sources = {source for source, _ in _CHOSEN_ON}
     dev_rows = [part for example in dev if example.source in sources for part in as_served(example)]
-    dev_batches = make_batches(dev_rows if device.type == "cuda" else dev_rows[::8], tokenizer, budget)
-
-    def save() -> None:
-        head = {f"head.{name}": tensor for name, tensor in judge.head.state_dict().items()}
-        save_part(path, adapter_tensors(encoder) | head, {"base": asdict(base), "heads": HEADS})
+    dev_batches = make_batches(dev_rows if device.type == "cuda" else dev_rows[::6], tokenizer, budget)
 
     fit(
         judge,
@@ -143,6 +116,6 @@ def train_judge(
         lambda: make_batches(augmenter.epoch(), tokenizer, budget),
         lambda batch: _loss(judge, batch, budget / 24),
         lambda: _dev_score(judge, dev_batches),
-        save,
+        lambda: save_part(path, judge.adapter(), {"base": asdict(base), "heads": HEADS}),
     )
     return judge

@@ -21,15 +21,15 @@ def stance_examples(lexicon: Lexicon, split: str) -> Iterator[Example]:
         return {head: (float(head == f"stance:{name}"), 1.5 if head == outputs.FIT else 0.3) for head in outputs.STANCES}
 
     for row in written("stance", split):
-        yield example(row, row["reply"], stance(row["stance"]), 2)
+        yield example(row, row["reply"], stance(row["stance"]), 4)
     replies = written("replies", split)
     chance = random.Random(0)
     for row in replies:
-        yield example(row, row["reply"], stance("good") | {outputs.RELEVANT: (1.0, 1.0)}, 1)
+        yield example(row, row["reply"], stance("good") | {outputs.RELEVANT: (1.0, 1.0)}, 1.3)
         same_kind = [other for other in chance.sample(replies, 30) if other["kind"] == row["kind"]]
         for other in (*same_kind[:2], chance.choice(replies)):
             if other["text"] != row["text"]:
-                yield example(row, other["reply"], {outputs.RELEVANT: (0.0, 1.0)}, 1 / 3)
+                yield example(row, other["reply"], {outputs.RELEVANT: (0.0, 1.0)}, 0.4)
         if row["kind"] != Kind.CHAT:
             calm = clean(Message(row["reply"], row["text"]), lexicon)
             yield Example(calm.text, calm.post, {outputs.AD_HOMINEM: (0.0, 0.5), outputs.HATE: (0.0, 0.5)}, "reply", 0.5)
@@ -40,4 +40,4 @@ def tone_examples(corpora: Corpora, lexicon: Lexicon, split: str) -> Iterator[Ex
         is_common = len(toned.tones) > 1 and not any(toned.tones.values()) or toned.tones.keys() == {"detox"}
         if toned.is_reply or not is_common or index % 3 == 0:
             labels: Labels = {f"tone:{tone}": (float(has), 0.3) for tone, has in toned.tones.items()}
-            yield Example(clean_text(toned.text, lexicon), "", labels, "tone", 1 if toned.is_reply else 0.5)
+            yield Example(clean_text(toned.text, lexicon), "", labels, "tone", 1.5 if toned.is_reply else 0.15)

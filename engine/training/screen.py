@@ -12,7 +12,8 @@ from engine.detection.windows import PairTokenizer, pad
 from engine.models.files import load_part, save_part
 from engine.training.augment import Augmenter
 from engine.training.examples import Example
-from engine.training.judge import Batch, Judge, make_batches
+from engine.training.judge import Batch, make_batches
+from engine.training.tunable import Judge
 from engine.training.loop import Schedule, fit, mixed_precision
 
 WIDTH, LAYERS = 256, 3
@@ -49,7 +50,7 @@ def train_screen(judge: Judge, augmenter: Augmenter, tokenizer: PairTokenizer, s
     """The judge labels a batch when it is first drawn. Every `_PASSES` epochs the rows are drawn afresh."""
     device = judge.head.weight.device
     budget = 16384 if device.type == "cuda" else 2048
-    screen = Screen(judge.encoder.get_input_embeddings().weight, WIDTH, LAYERS).to(device)  # type: ignore[operator]
+    screen = Screen(judge.words.float(), WIDTH, LAYERS).to(device)
     if start:
         screen.load_state_dict(load_part(start)[0])
     labelled: dict[int, Taught] = {}
