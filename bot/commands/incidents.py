@@ -126,9 +126,9 @@ async def _numbers(interaction: Interaction, typed: str) -> list[app_commands.Ch
 
 @group.command()
 async def queue(interaction: Interaction) -> None:
-    """Go through the open incidents and appeals, one at a time."""
+    """Go through what awaits review, one at a time. Safety concerns and appeals come first."""
     settings_of(interaction)
-    await interaction.edit_original_response(**await next_in_queue(interaction, 0))
+    await interaction.edit_original_response(**await next_in_queue(interaction))
 
 
 @group.command()

@@ -8,6 +8,7 @@ from typing import Any
 import discord
 from discord import ButtonStyle
 from discord.utils import format_dt, utcnow
+from sqlalchemy import case
 
 from bot.commands.base import guild_of, member_of, reading, require_moderator, writing
 from bot.errors import Refusal
@@ -21,8 +22,8 @@ from bot.store.tables import Action, Incident
 from bot.views import cards
 from bot.views.controls import Button, Interaction, TextPrompt, button, on_press, rows, tell
 
-QUEUE = "queue"
-"""The origin of a press inside `/incidents queue`."""
+QUEUE = ("urgent", "queue")
+"""The origin of a press inside `/incidents queue`, which goes through the urgent incidents and then the rest."""
 TIMEOUTS = {"10 minutes": 10, "1 hour": 60, "1 day": 1440, "1 week": 10080}
 
 
@@ -58,8 +59,8 @@ async def acting_on(
     except Refusal as error:
         refusal = error
     if _is_private_copy(interaction):
-        if advance and origin == QUEUE and refusal is None:
-            await interaction.edit_original_response(**await next_in_queue(interaction, int(incident_id)))
+        if advance and origin in QUEUE and refusal is None:
+            await interaction.edit_original_response(**await next_in_queue(interaction, int(incident_id), origin))
         else:
             await interaction.edit_original_response(**await private_card(interaction, int(incident_id), origin))
     if refusal:
@@ -72,22 +73,24 @@ async def private_card(interaction: Interaction, incident_id: int, origin: str =
     if not found:
         raise Refusal(NO_SUCH_INCIDENT)
     buttons = cards.controls(found[0], origin=origin)
-    if origin == QUEUE:
-        buttons[0].append(button("Next", "next", incident_id))
+    if origin in QUEUE:
+        buttons[0].append(button("Next", "next", incident_id, origin))
     return {"embed": cards.for_member(found[0], member_of(interaction)), "view": rows(*buttons)}
 
 
-async def next_in_queue(interaction: Interaction, after_id: int) -> dict[str, Any]:
-    """The oldest incident after this one that awaits review, going round to the start if need be."""
+async def next_in_queue(interaction: Interaction, after_id: int = 0, origin: str = QUEUE[0]) -> dict[str, Any]:
+    """The incident after this one that awaits review, going round to the start if need be."""
+    part = case((reports.URGENT, 0), else_=1)
+    passed = (part < QUEUE.index(origin)) | ((part == QUEUE.index(origin)) & (Incident.id <= after_id))
     theirs = (reports.AWAITS_REVIEW, access.judgeable(member_of(interaction)))
     async with reading(interaction) as records:
         waiting = await records.count(Incident, *theirs)
         others = await records.count(Incident, reports.AWAITS_REVIEW) - waiting
-        query = records.select(Incident, *theirs).order_by(Incident.id <= after_id, Incident.id)
-        incident = await records.session.scalar(query.limit(1))
-    text = f"{waiting:,} to review." if incident else "Nothing is waiting for your review."
+        query = records.select(Incident, *theirs).add_columns(part).order_by(passed, part, Incident.id)
+        found = (await records.session.execute(query.limit(1))).first()
+    text = f"{waiting:,} to review." if found else "Nothing is waiting for your review."
     text += f" {others:,} in channels that you cannot read." * (others > 0)
-    card = await private_card(interaction, incident.id, QUEUE) if incident else {"embed": None, "view": None}
+    card = await private_card(interaction, found[0].id, QUEUE[found[1]]) if found else {"embed": None, "view": None}
     return {"content": text, **card}
 
 
@@ -106,10 +109,10 @@ async def back(interaction: Interaction, incident_id: str, origin: str) -> None:
 
 
 @on_press("next")
-async def next_(interaction: Interaction, incident_id: str) -> None:
+async def next_(interaction: Interaction, incident_id: str, origin: str) -> None:
     require_moderator(interaction)
     await interaction.response.defer()
-    await interaction.edit_original_response(**await next_in_queue(interaction, int(incident_id)))
+    await interaction.edit_original_response(**await next_in_queue(interaction, int(incident_id), origin))
 
 
 @on_press("confirm")

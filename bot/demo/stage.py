@@ -16,10 +16,10 @@ from bot.demo.screen import Screen
 
 HELP = """\
 Your turn. You are alex; start a line with sam:, kim: or mod: to be them.
-  some text           post it in #general ("@Parley hello" talks to the bot)
-  ^ some text         reply to the last message from someone else
-  /tone set tone:joy  run a command; /help names them
-  3  or  [Confirm]    press a button, by its number or its label
+  some text             post it in #general ("@Parley hi" talks to the bot)
+  ^ some text           reply to the last message from someone else
+  /tone set tone:joy    run a command; /help names them
+  3  or  [Confirm]      press a button, by its number or its label
   :edit TEXT  :delete   change your last message
   :report  :check       use a message menu on the last message
   :raid  :help  :quit"""

@@ -100,3 +100,5 @@ async def _hold_unsent_replies(records: Records) -> None:
     recent = Incident.created_at > utcnow() - 2 * BURST_WINDOW
     for incident in await records.all(records.select(Incident, recent, unsent, Incident.hold.is_(None))):
         incident.hold = Hold.BURST
+        if incident.reply_state is ReplyState.DRAFTING:  # It will not be sent unasked, so it uses up no cap.
+            await records.delete(Answer, Answer.message_id == incident.message_id)

@@ -32,6 +32,7 @@ async def dismiss(records: Records, incident: Incident, moderator_id: int, rules
         # A timeout given for several incidents lasts until the last of them falls.
         if not await records.count(Incident, Incident.author_id == incident.author_id, Incident.timeout_until == until):
             records.queue(ActionKind.LIFT_TIMEOUT, incident, until=until, text=_reason(incident, moderator_id))
+            records.audit(moderator_id, "lifted the timeout", incident)
     if incident.reply_message_id and incident.reply_sender_id is None and rules.mode is Mode.AUTO:
         await _step_back_after_mistakes(records, incident.home_id)
 

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from typing import Any, Self
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import Text, func, or_, select
 
 from bot.states import Appeal, Category, Status
 from bot.store.records import Condition, Records
 from bot.store.tables import Incident
 
 AWAITS_REVIEW = or_(Incident.status == Status.OPEN, Incident.appeal == Appeal.OPEN)
+_RISKS = Incident.risks.cast(Text)  # As JSON text, which SQLite and PostgreSQL search alike.
+URGENT = or_(_RISKS != "[]", Incident.appeal == Appeal.OPEN)
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Filter:
         if self.channel_id:
             conditions.append(or_(Incident.channel_id == self.channel_id, Incident.home_id == self.channel_id))
         if self.category:
-            conditions.append(Incident.category == self.category)
+            # A threat that is also an insult is filed as a personal attack.
+            conditions.append(or_(Incident.category == self.category, _RISKS.contains(f'"{self.category}"')))
         if self.status:
             conditions.append(Incident.status == self.status)
         if self.since:

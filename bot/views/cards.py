@@ -178,7 +178,7 @@ def _why(incident: Incident, *, hidden: bool) -> str:
         return "A safety check flagged it." if incident.risks else "No detector flagged it."
     why = CATEGORIES[incident.category].capitalize()
     if labels := [label for label in incident.labels if label != "other"]:
-        why += f" ({', '.join(labels)})"
+        why += f" ({'target: ' * (incident.category is Category.HATE)}{', '.join(labels)})"
     why += f", score {incident.score:.2f}"
     if incident.words and not hidden:
         why += ", from " + ", ".join(f"“{plain(word, 40)}”" for word in incident.words.splitlines()[:5])
@@ -229,11 +229,10 @@ def _summary(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildCh
         return button(text, verb, card.id, incidents[-1].id, style=style)
 
     verdicts = [press("Confirm all", "confirm-all", ButtonStyle.success), press("Dismiss all", "dismiss-all")]
-    sanctions = [
-        press("Delete all", "delete-all", ButtonStyle.danger),
-        press("Time out all", "timeout-all", ButtonStyle.danger),
-    ]
-    stands = any(incident.status is not Status.DISMISSED for incident in incidents)
-    return embed, rows(
-        [picker(incidents)], verdicts if waiting else [press("Reopen all", "reopen-all")], sanctions if stands else []
-    )
+    liable = [each for each in incidents if each.status is not Status.DISMISSED and each.category != Category.SELF_HARM]
+    sanctions = []
+    if any(each.message_state in (MessageState.POSTED, MessageState.EDITED) for each in liable):
+        sanctions.append(press("Delete all", "delete-all", ButtonStyle.danger))
+    if not all(each.timed_out for each in liable):
+        sanctions.append(press("Time out all", "timeout-all", ButtonStyle.danger))
+    return embed, rows([picker(incidents)], verdicts if waiting else [press("Reopen all", "reopen-all")], sanctions)

@@ -37,6 +37,7 @@ async def test_overturning_retracts_the_reply_and_lifts_the_timeout(server: Serv
     await server.press("Overturn", message=await server.press("Review", message=server.notices[-1]))
     assert (server.replies(), server.timed_out(server.alice)) == ([], False)
     assert f"{server.mod.mention} overturned it on appeal" in shown(server.card)
+    assert f"{server.mod.mention} lifted the timeout" in shown(server.card)
     assert "overturned on your appeal" in shown(await own_list(server))
 
 

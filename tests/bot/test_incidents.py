@@ -102,6 +102,18 @@ async def test_the_queue_goes_through_everything_in_one_message(server: Server) 
     assert (shown(queue), buttons(queue)) == ("Nothing is waiting for your review.", [])
 
 
+async def test_safety_concerns_and_appeals_come_first_in_the_queue(server: Server) -> None:
+    for text in ("clueless", "idiot", "clueless", "I will hurt you, idiot"):
+        await server.say(text)
+    await server.press("This was a mistake", server.alice, server.replies()[0])
+    queue, order = await server.mod.slash(server.general, "incidents queue"), []
+    for label in ("Uphold", "Next", "Next", "Next", "Next"):
+        order.append(answer(queue).embeds[0].title[:2])
+        await server.press(label, message=queue)
+    assert order == ["#2", "#4", "#1", "#3", "#4"]
+    assert numbers(await server.command("incidents list", kind="threat")) == [4]
+
+
 async def test_the_queue_skips_what_its_reader_cannot_judge(server: Server) -> None:
     await server.say("idiot", channel=server.private_channel("secret", server.alice))
     queue = await server.mod.slash(server.general, "incidents queue")

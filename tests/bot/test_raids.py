@@ -42,6 +42,7 @@ async def test_a_burst_stops_the_replies_that_were_being_written(server: Server)
     await server.raid(5)
     await server.release(gate)
     assert server.replies() == []
+    assert "0 of 20 replies used" in shown(await server.command("status"))
 
 
 async def test_past_the_budget_incidents_share_a_card_but_a_threat_gets_its_own(summarised: Server) -> None:
@@ -89,6 +90,7 @@ async def test_delete_all_asks_first_and_spares_what_came_later(summarised: Serv
     late = await server.say("late idiot", server.bob)
     await server.press("Delete 3 messages", message=question)
     assert shown(question) == "Deleted 3 messages."
+    assert "Delete all" in buttons(server.card)
     assert [message.content for message in server.general.history(viewer=server.bob)] == ["clueless", late.content]
 
 
@@ -120,6 +122,7 @@ async def test_bulk_sanctions_spare_someone_who_wrote_of_self_harm(server: Serve
     await server.press("Delete 1 message", message=await server.press("Delete all"))
     assert (server.timed_out(raiders[-1]), server.timed_out(server.bob)) == (True, False)
     assert confession in server.general.history()
+    assert buttons(server.card) == ["Confirm all", "Dismiss all"]
 
 
 async def test_a_summary_hides_and_skips_what_a_moderator_cannot_read(summarised: Server) -> None:

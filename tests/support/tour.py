@@ -42,7 +42,7 @@ def controls(incident: Incident) -> dict[str, tuple[object, ...]]:
     return {
         **dict.fromkeys(("open", "back", "retract", "edit", "send", "redraft", "confirm", "reopen", "timeout"), one),
         "timeout-for": (*one, 10),
-        "next": (incident.id,),
+        "next": (incident.id, "queue"),
         "page": (0, *[""] * 6),
         "mode": ("observe",),
         **dict.fromkeys(("reopen-all", "dismiss-all", "confirm-all", "timeout-all", "delete-all"), all_),
