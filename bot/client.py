@@ -10,6 +10,7 @@ from discord.utils import utcnow
 from bot.commands import build_tree
 from bot.config import Config
 from bot.faults import Faults
+from bot.moderation import pipeline
 from bot.moderation.delivery import Delivery
 from bot.moderation.intake import Intake
 from bot.pacing import paced
@@ -85,6 +86,9 @@ class Parley(discord.Client):
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         await self.intake.edited(event.message, event.cached_message)
+
+    async def on_thread_update(self, before: discord.Thread, after: discord.Thread) -> None:
+        await pipeline.retitled(self, before, after)
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
         await self.intake.deleted(event.guild_id, {event.message_id})

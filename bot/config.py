@@ -1,8 +1,9 @@
 """Deployment settings: an optional config.toml, overridden by PARLEY_* variables."""
 
+import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -16,17 +17,27 @@ from pydantic import (
     PositiveInt,
     SecretStr,
     ValidationError,
+    field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from bot.errors import StartupError
 from engine import EngineSettings
 
 DEFAULT_PATH = Path("config.toml")
 MAX_BYTES = 2**20
+QUOTING = r"Text goes in straight quotes, and a Windows path in single ones: 'C:\parley'."
+
+
+def _folder(path: Path) -> Path:
+    if re.search(r"[\x00-\x1f]", str(path)):  # TOML reads "C:\new" as holding a line break.
+        raise ValueError(f"a backslash was read as an escape. {QUOTING}")
+    return path.expanduser()
+
 
 Lowered = BeforeValidator(lambda value: str(value).strip().lower())
+Listed = BeforeValidator(lambda value: re.findall(r"[^\s,\[\]]+", value) if isinstance(value, str) else value)
 Secret = Annotated[SecretStr | None, BeforeValidator(lambda value: value or None)]
 
 
@@ -43,7 +54,7 @@ class Config(BaseSettings):
     )
 
     # Not `data`: PARLEY_DATA names the training corpora.
-    state_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Path("data")
+    state_dir: Annotated[Path, AfterValidator(_folder)] = Path("data")
     database_url: Secret = None
     key: Secret = None
     """Fernet keys separated by commas, the newest first. By default one is kept in `state_dir`."""
@@ -52,7 +63,7 @@ class Config(BaseSettings):
     purge_after_days: NonNegativeInt = 14
     """How long the records of a server outlive Parley's removal from it."""
     shard_count: PositiveInt | None = None
-    shard_ids: tuple[NonNegativeInt, ...] | None = None
+    shard_ids: Annotated[tuple[NonNegativeInt, ...] | None, NoDecode, Listed] = None
     metrics_host: str = Field(default="127.0.0.1", min_length=1)
     metrics_port: int = Field(default=9750, ge=0, le=65535)
     """Serves /metrics and /health. 0 switches them off."""
@@ -68,6 +79,11 @@ class Config(BaseSettings):
         if self.shard_ids is not None and not (self.shard_ids and max(self.shard_ids) < (self.shard_count or 0)):
             raise ValueError("shard_ids needs shard_count, and one or more ids below it")
         return self
+
+    @field_validator("engine")
+    @classmethod
+    def _check_weights(cls, engine: EngineSettings) -> EngineSettings:
+        return replace(engine, weights=engine.weights and _folder(engine.weights))
 
     @classmethod
     def settings_customise_sources(
@@ -87,7 +103,7 @@ def load_config(path: Path | None = None) -> Config:
     try:
         return Config(**values)
     except SettingsError as error:
-        raise StartupError(f"A PARLEY_* variable cannot be read ({error}). Write lists as [0, 1].") from None
+        raise StartupError(f"A PARLEY_* variable cannot be read ({error}). Correct or unset it.") from None
     except ValidationError as error:
         problems = "\n".join(f"  {_describe(problem)}" for problem in error.errors())
         raise StartupError(f"Fix these in {path or DEFAULT_PATH} or the PARLEY_* variables:\n{problems}") from None
@@ -105,17 +121,15 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads("\n".join(str(text).splitlines()))
     except tomllib.TOMLDecodeError as error:
-        raise StartupError(
-            f"{path} is not valid TOML: {error}. Fix that line. "
-            "Text goes in straight quotes, and a Windows path in single ones: 'C:\\parley'."
-        ) from None
+        pasted = " It has non-breaking spaces: type those again." * ("\N{NO-BREAK SPACE}" in str(text))
+        raise StartupError(f"{path} is not valid TOML: {error}. {QUOTING}{pasted}") from None
 
 
 def _describe(problem: Any) -> str:
     # The rejected value is left out, as it may be a secret.
     name = ".".join(map(str, problem["loc"])) or "settings"
     if problem["type"] not in ("extra_forbidden", "unexpected_keyword_argument"):
-        return f"{name}: {problem['msg']}"
+        return f"{name}: {problem['msg'].removeprefix('Value error, ')}"
     if "token" in name.lower():
         return f"{name}: the token belongs in the DISCORD_TOKEN variable"
     known = {setting: setting for setting in Config.model_fields}

@@ -12,9 +12,10 @@ from weakref import WeakValueDictionary
 
 import aiohttp
 import discord
+from discord.utils import utcnow
 
 from bot import metrics
-from bot.moderation import pipeline
+from bot.moderation import pipeline, replies
 from bot.moderation.context import is_from_member
 from bot.settings import GuildSettings
 from bot.states import ActionKind
@@ -56,7 +57,13 @@ class Intake:
         return self._waiting[guild_id]
 
     async def posted(self, message: discord.Message) -> None:
-        await self._admit(message, partial(pipeline.posted, self._bot, message))
+        arrived = utcnow()
+
+        async def judge(settings: GuildSettings) -> None:
+            late = utcnow() - arrived > replies.SHELF_LIFE
+            await pipeline.posted(self._bot, message, settings, chat=not late, late=late)
+
+        await self._admit(message, judge)
 
     async def edited(self, message: discord.Message, before: discord.Message | None) -> None:
         await self._admit(message, partial(pipeline.edited, self._bot, message, before))

@@ -118,3 +118,5 @@ def _copy(source: Connection, original: Table, target: Connection, copy: Table) 
     with source.execute(original.select().execution_options(yield_per=BATCH)) as result:
         for rows in result.mappings().partitions():
             target.execute(copy.insert(), [dict(row) for row in rows])
+    if source.dialect.name == "postgresql":  # asyncpg leaves its cursor open, which would keep the table from changing.
+        source.execute(text("CLOSE ALL"))

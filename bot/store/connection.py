@@ -1,6 +1,6 @@
 """Connects to SQLite or PostgreSQL, and names the ways in which that fails."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
@@ -14,20 +14,24 @@ from bot.errors import Refusal, StartupError
 DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgres": "postgresql+asyncpg", "postgresql": "postgresql+asyncpg"}
 # FULL, because a commit that a power cut undoes would post its message twice.
 PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON")
-SQLITE_FAULTS = {
+NO_PRIVILEGE = "42501"
+QUERY_SECONDS = 60
+FAULTS = {
+    (NO_PRIVILEGE,): "refuses its user. Make the user in `database_url` the database's owner.",
     ("SQLITE_BUSY", "SQLITE_LOCKED"): "is locked by another program. Close that program.",
-    ("SQLITE_FULL", "SQLITE_IOERR"): "cannot be written, most likely as its disk is full. Free some space.",
+    ("SQLITE_FULL", "SQLITE_IOERR", "53100"): "cannot be written, most likely as its disk is full. Free some space.",
     ("SQLITE_READONLY", "SQLITE_CANTOPEN"): "cannot be written. Check the owner and permissions of its folder.",
     ("SQLITE_CORRUPT", "SQLITE_NOTADB"): "is damaged. Move its files aside, and run `parley restore`.",
 }
+"""By SQLite's name for the error, or PostgreSQL's code."""
 
 
 class DatabaseUnavailableError(Refusal):
     """The database cannot be used for now. The message is fit for members, and `detail` is for the operator."""
 
     def __init__(self, cause: BaseException) -> None:
-        name = getattr(cause, "sqlite_errorname", "")
-        known = (fault for names, fault in SQLITE_FAULTS.items() if name.startswith(names))
+        name = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""
+        known = (fault for names, fault in FAULTS.items() if name.startswith(names))
         super().__init__("Parley's database " + next(known, "is out of reach. Check its server and `database_url`."))
         self.detail = f"{self} ({str(cause) or type(cause).__name__})"
 
@@ -36,10 +40,12 @@ class DatabaseUnavailableError(Refusal):
 def named_faults() -> Iterator[None]:
     try:
         yield
-    except (exc.IntegrityError, exc.ProgrammingError, exc.DataError):
-        raise  # These are Parley's own mistakes, and waiting cures none.
     except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
-        raise DatabaseUnavailableError(getattr(error, "orig", error)) from None
+        cause = getattr(error, "orig", error)
+        rejected = isinstance(error, exc.IntegrityError | exc.ProgrammingError | exc.DataError) and error.statement
+        if rejected and getattr(cause, "sqlstate", None) != NO_PRIVILEGE:
+            raise  # Parley's own mistake, which waiting does not cure.
+        raise DatabaseUnavailableError(cause) from None
 
 
 def database_url(config: Config) -> URL:
@@ -47,16 +53,19 @@ def database_url(config: Config) -> URL:
         return URL.create(DRIVERS["sqlite"], database=str(config.state_dir / "parley.db"))
     try:
         url = make_url(config.database_url.get_secret_value())
-        url = url.set(drivername=DRIVERS[url.get_backend_name()])
+        return url.set(drivername=DRIVERS[url.get_backend_name()])
     except (exc.ArgumentError, KeyError, ValueError):
         raise StartupError("`database_url` must look like postgresql://user:password@host/database.") from None
-    # Hosting providers hand out libpq's name for this option.
-    return url.set(query={"ssl" if name == "sslmode" else name: value for name, value in url.query.items()})
 
 
-def create_engine(config: Config, pragmas: Sequence[str] = (), **options: Any) -> AsyncEngine:
+def create_engine(config: Config, *, serving: bool = False, **options: Any) -> AsyncEngine:
+    """`serving` is for the running bot, as against maintenance: foreign keys hold, and no query may hang."""
     url = database_url(config)
     sqlite = url.get_backend_name() == "sqlite"
+    if not sqlite:  # asyncpg reads libpq's options, such as sslmode, only from a whole URL.
+        dsn = url.set(drivername="postgresql").render_as_string(hide_password=False)
+        options["connect_args"] = {"dsn": dsn, "command_timeout": QUERY_SECONDS if serving else None}
+        url = url.set(query={})
     try:
         config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Parameters would put members' text in error messages.
@@ -68,7 +77,7 @@ def create_engine(config: Config, pragmas: Sequence[str] = (), **options: Any) -
 
     def set_pragmas(connection: Any, _record: object) -> None:
         cursor = connection.cursor()
-        for pragma in (*PRAGMAS, *pragmas):
+        for pragma in (*PRAGMAS, f"foreign_keys={serving}"):
             cursor.execute(f"PRAGMA {pragma}")
         cursor.close()
 

@@ -42,7 +42,7 @@ class Database:
             cipher = await connection.run_sync(keys.unlock, config)
             rows = await connection.execute(select(Guild.id, Guild.settings))
             settings = {guild_id: GuildSettings.model_validate(saved) for guild_id, saved in rows}
-        engine = create_engine(config, ["foreign_keys=ON"])
+        engine = create_engine(config, serving=True)
         ciphers[engine.dialect] = cipher
         return cls(engine, settings)
 

@@ -1,51 +1,66 @@
-"""Keeps two processes from running one shard, and maintenance from starting under a running bot."""
+"""Keeps two processes from running one server, and maintenance from starting under a running bot."""
 
 from collections.abc import AsyncIterator, Collection
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import NullPool, func, select
+from sqlalchemy import NullPool, exc, func, select, text
 
 from bot.config import Config
 from bot.errors import StartupError
-from bot.store.connection import create_engine, named_faults
+from bot.store.connection import create_engine, database_url, named_faults
 
-SPACE = 0x5061726C
-"""The first half of each advisory lock's key. The second is a shard's id, or `IN_USE`."""
-IN_USE = -1
-TAKEN = "Parley is already running on this database. Stop it first, or give each process its own `shard_ids`."
+SHARDS, LAYOUTS = 0x5061726C, 0x5061726D
+"""The first half of an advisory lock's key. The second is a shard's id, or the `shard_count` in use."""
+MAINTENANCE = 0
+"""Stands for the `shard_count` of a process that wants the whole database."""
+OTHER_LAYOUTS = text(
+    "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2 AND classid = :space AND objid != :own"
+    " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+)
+TAKEN = (
+    "Parley is already running on this database. Stop it first, "
+    "or give every process the same `shard_count` and its own `shard_ids`."
+)
 
 
 @asynccontextmanager
 async def claim(config: Config, shard_ids: Collection[int] | None = None) -> AsyncIterator[None]:
-    """Hold these shards, or with None the whole database. The hold ends with the process, however that ends."""
-    engine = create_engine(config, poolclass=NullPool, isolation_level="AUTOCOMMIT")
-    if engine.name == "sqlite":
-        with _lock_files(Path(engine.url.database or ""), shard_ids):
+    """Hold these shards, or with None the whole database. The hold ends with the process, however that ends.
+
+    Under another `shard_count` any shard may carry one of the same servers, so two counts never run together.
+    """
+    layout, shard_ids = (MAINTENANCE, [0]) if shard_ids is None else (config.shard_count or 1, shard_ids)
+    if (url := database_url(config)).get_backend_name() == "sqlite":
+        with _lock_files(Path(url.database or ""), layout, shard_ids):
             yield
         return
-    use = func.pg_try_advisory_lock if shard_ids is None else func.pg_try_advisory_lock_shared
-    locks = [use(SPACE, IN_USE), *(func.pg_try_advisory_lock(SPACE, shard_id) for shard_id in shard_ids or ())]
     with named_faults():
-        connection = await engine.connect()
+        connection = await create_engine(config, poolclass=NullPool, isolation_level="AUTOCOMMIT").connect()
     try:
-        if not all((await connection.execute(select(*locks))).one()):
+        locks = [func.pg_try_advisory_lock(SHARDS, shard_id) for shard_id in shard_ids]
+        held = await connection.execute(select(func.pg_try_advisory_lock_shared(LAYOUTS, layout), *locks))
+        if not all(held.one()) or await connection.scalar(OTHER_LAYOUTS, {"space": LAYOUTS, "own": layout}):
             raise StartupError(TAKEN)
         yield
     finally:
-        await connection.invalidate()  # Closes it even if the server has restarted since.
+        with suppress(exc.DBAPIError, OSError):  # The server may have restarted since.
+            await connection.execute(select(func.pg_advisory_unlock_all()))
+        await connection.invalidate()
 
 
-def _lock_files(database: Path, shard_ids: Collection[int] | None) -> ExitStack:
+def _lock_files(database: Path, layout: int, shard_ids: Collection[int]) -> ExitStack:
     folder = database.parent / "locks"
-    names = {f"{database.name}.{shard_id}" for shard_id in shard_ids or [0]}
-    if shard_ids is None:
-        names |= {path.name for path in folder.glob(f"{database.name}.*")}
     with ExitStack() as stack:
         try:
-            for name in names:
-                stack.enter_context(FileLock(folder / name, blocking=False))
+            database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for shard_id in shard_ids:
+                stack.enter_context(FileLock(folder / f"{database.name}.{shard_id}.of-{layout}", blocking=False))
+            for path in folder.glob(f"{database.name}.*.of-*"):
+                if path.suffix != f".of-{layout}":
+                    with FileLock(path, timeout=0.5):  # Another process may be making this same check.
+                        pass
         except Timeout:
             raise StartupError(TAKEN) from None
         except OSError as error:
