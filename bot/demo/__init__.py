@@ -1,5 +1,6 @@
 """`parley demo`: the real bot and models in a simulated server, in the terminal."""
 
+import io
 import signal
 import sys
 from collections.abc import Iterable, Iterator
@@ -27,6 +28,8 @@ PATIENCE_SECONDS = 600
 
 
 async def run_demo(config: Config) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every terminal's encoding has the cards' symbols.
     console = Console(highlight=False)
     Console(stderr=True).print("Loading the models. The first run downloads them.", style="dim")
     engine = await open_engine(config.engine)

@@ -240,6 +240,16 @@ async def test_a_forum_post_is_judged_with_its_title(server: Server) -> None:
     assert "The author is an idiot ↵ Discuss." in shown(card)
 
 
+async def test_a_new_title_is_an_edit_of_a_forum_post(server: Server) -> None:
+    post = server.forum_post("A question", "Discuss.")
+    for title, on_card in (("Bob is an idiot", "Bob is an idiot ↵ Discuss."), ("Sorry", "the new text is not flagged")):
+        await server.env.settle()
+        server.env.backend.edit_channel(post.id, {"name": title})
+        await server.env.settle()
+        assert on_card in shown(server.card)
+    assert (len(server.cards), server.replies(post)) == (1, [])
+
+
 async def test_a_forward_gets_a_card_but_its_sender_is_not_told_off(server: Server) -> None:
     other = server.guild.create_text_channel("other")
     await server.bob.forward(await server.say("They are vermin"), other)
