@@ -67,14 +67,14 @@ class Deployment:
         async with maintenance(self.config, write=False) as connection:
             return (await connection.execute(statement)).all()
 
-    async def settle(self, bot: Process, judged: int = 0) -> None:
+    async def settle(self, bot: Process, judged: int = 0, patience: float = PATIENCE_SECONDS) -> None:
         """Wait until the process has judged that many messages, and no action is left to carry out."""
 
         async def idle() -> bool:
             return await self.query(select(func.count()).where(Action.state == ActionState.PENDING)) == [(0,)]
 
         await bot.reaches(judged, "parley_messages_total", outcome="judged")
-        await bot.until(idle)
+        await bot.until(idle, patience)
 
 
 @asynccontextmanager
