@@ -53,6 +53,8 @@ async def run_bot(config: Config) -> None:
     if not (token and token.isascii() and token.isprintable()):
         raise StartupError(BAD_TOKEN if token else NO_TOKEN)
     configure_logging(config)
+    # Until Parley listens it has nothing to finish, and asyncio's own handler would wait for a download to end.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(claim(config, config.shards))
         database = await Database.open(config)
@@ -119,13 +121,15 @@ async def _drain(bot: Parley) -> None:
     log.info("Stopping: finishing the work in hand, for at most %d seconds", DRAIN_SECONDS)
     with suppress(TimeoutError):
         async with asyncio.timeout(DRAIN_SECONDS):
+            with suppress(DatabaseUnavailableError):
+                await gaps.note_presence(bot)
+            bot.online.clear()  # From here on no message is checked.
             await bot.intake.drain()
             await bot.delivery.drain()
     await bot.intake.close()
     await bot.delivery.close()
     with suppress(DatabaseUnavailableError):
         await bot.intake.report_missed()
-        await gaps.note_presence(bot)
 
 
 async def _slow_a_crash_loop(bot: Parley) -> None:

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 import aiohttp
 import discord
 from discord.utils import utcnow
-from sqlalchemy import func, select, update
+from sqlalchemy import exists, func, select, update
 
 from bot import metrics
 from bot.errors import Refusal
 from bot.moderation import actions
 from bot.states import ActionKind, ActionState
 from bot.store.connection import DatabaseUnavailableError
-from bot.store.tables import Action
+from bot.store.tables import Action, Card
 from engine import EngineError, EngineUnavailableError
 
 if TYPE_CHECKING:
@@ -31,7 +31,18 @@ MODELS: Lane = frozenset({ActionKind.EXPLAIN, ActionKind.DRAFT})
 PUBLIC: Lane = frozenset(ActionKind) - LOG - MODELS
 
 PASSING = (discord.DiscordServerError, discord.RateLimited, aiohttp.ClientError, OSError, EngineUnavailableError)
-BLOCKED_CODES = (200000, 240000)
+CAUSES = {
+    10003: "That channel no longer exists.",
+    10007: "That member has left the server.",
+    10008: "That message no longer exists.",
+    50083: "That thread is archived.",
+    60003: "This server requires two-factor authentication of moderators, so Parley's operator must switch it on.",
+    160005: "That thread is locked.",
+    200000: actions.BLOCKED,
+    240000: actions.BLOCKED,
+}
+"""By Discord's error code."""
+EDITS_A_CARD = exists().where(Card.id == Action.card_id, Card.message_id.is_not(None))
 MAX_BACKOFF_SECONDS = 60
 PATIENCE = timedelta(days=1)
 """How long anything but a card is retried. A card is retried until it is posted."""
@@ -45,8 +56,11 @@ class Delivery:
         self._workers: dict[tuple[int, Lane], asyncio.Task[None]] = {}
         self._woken: set[tuple[int, Lane]] = set()
         self._closed = False
-        self._resting: dict[int, tuple[int, datetime]] = {}
-        """Servers whose log Discord keeps refusing: how often in a row, and when to ask again."""
+        self._resting: dict[tuple[int, bool], tuple[int, datetime]] = {}
+        """How often in a row Discord has refused a server's log, and when to ask again.
+
+        Edits (True) rest apart from posts (False), as the quota on editing old cards must not hold up a new one.
+        """
 
     def wake(self, guild_id: int, kinds: Collection[ActionKind] = tuple(ActionKind)) -> None:
         for lane in (LOG, MODELS, PUBLIC):
@@ -89,11 +103,14 @@ class Delivery:
             while (guild_id, lane) in self._woken:
                 self._woken.discard((guild_id, lane))
                 while (guild := self._bot.get_guild(guild_id)) and not guild.unavailable:
-                    if (action := await self._next(guild_id, lane)) is None:
+                    if (found := await self._next(guild_id, lane)) is None:
                         break
-                    # The rest of the log would most likely fail alike, so it waits for `resume`.
-                    if not await self._attempt(guild, action) and lane is LOG:
-                        break
+                    action, edits = found
+                    error = await self._attempt(guild, action)
+                    if lane is LOG:
+                        self._rest((guild_id, edits), error)
+                        if isinstance(error, Refusal):  # The rest of the log would fail alike, so it waits.
+                            break
         except DatabaseUnavailableError as error:
             self._bot.faults.note(guild_id, str(error))
         except Exception:
@@ -101,31 +118,38 @@ class Delivery:
         finally:
             del self._workers[guild_id, lane]
 
-    async def _next(self, guild_id: int, lane: Lane) -> Action | None:
-        if lane is LOG and guild_id in self._resting and utcnow() < self._resting[guild_id][1]:
-            return None
-        due = (Action.state == ActionState.PENDING, Action.kind.in_(lane), Action.due_at <= utcnow())
+    async def _next(self, guild_id: int, lane: Lane) -> tuple[Action, bool] | None:
+        """The action whose turn it is, and whether it edits a card."""
+        due = [Action.state == ActionState.PENDING, Action.kind.in_(lane), Action.due_at <= utcnow()]
+        for edits in (False, True) if lane is LOG else ():
+            if (rest := self._resting.get((guild_id, edits))) and utcnow() < rest[1]:
+                due.append(~EDITS_A_CARD if edits else EDITS_A_CARD)
         async with self._bot.database.read(guild_id) as records:
             # Those that keep failing go last, so that they hold up nothing.
             query = records.select(Action, *due).order_by(Action.failures, Action.id)
-            return await records.session.scalar(query.limit(1))
+            row = (await records.session.execute(query.add_columns(EDITS_A_CARD).limit(1))).first()
+        return (row[0], bool(row[1])) if row else None
 
-    async def _attempt(self, guild: discord.Guild, action: Action) -> bool:
+    def _rest(self, key: tuple[int, bool], error: Exception | None) -> None:
+        """However many cards wait, ask Discord once: it blocks an address that earns too many refusals."""
+        refusals = self._resting.pop(key, (0,))[0] + 1
+        if error and (_may_pass(error) or isinstance(error, discord.Forbidden)):
+            self._resting[key] = refusals, _retry_at(refusals, error)
+
+    async def _attempt(self, guild: discord.Guild, action: Action) -> Exception | None:
         try:
             await actions.carry_out(self._bot, guild, action)
         except DatabaseUnavailableError:
             raise  # No fault of the action's, which stays due.
         except Exception as error:
             await self._failed(action, error)
-            return False
-        if action.kind in LOG:
-            self._resting.pop(guild.id, None)
+            return error
         async with self._bot.database.write(guild.id) as records:
             done = update(Action).where(Action.id == action.id).values(state=ActionState.DONE, text=None, error=None)
             await records.session.execute(done)
         metrics.ACTIONS.labels(action.kind, "done").inc()
         metrics.ACTION_SECONDS.labels(action.kind).observe((utcnow() - action.due_at).total_seconds())
-        return True
+        return None
 
     async def _failed(self, action: Action, error: Exception) -> None:
         reason = f"could not {actions.PURPOSE[action.kind]}. {_cause(error)}"
@@ -133,21 +157,21 @@ class Delivery:
         if reason != action.error:
             log.warning("Action %d in server %d %s", action.id, action.guild_id, reason, exc_info=not expected)
         self._bot.faults.note(action.guild_id, f"Parley {reason}")
-        passing = isinstance(error, PASSING) or getattr(error, "status", None) == 429
-        if action.kind in LOG and (passing or isinstance(error, discord.Forbidden)):
-            # However many cards wait, Discord is asked once: it blocks an address that earns too many refusals.
-            refusals = self._resting.get(action.guild_id, (0,))[0] + 1
-            self._resting[action.guild_id] = refusals, _retry_at(refusals, error)
+        passing = _may_pass(error) or action.kind in LOG
         async with self._bot.database.write(action.guild_id) as records:
             if (row := await records.find(Action, Action.id == action.id)) is None:
                 return
             row.failures, row.error = row.failures + 1, reason
-            if row.kind is ActionKind.CARD or ((passing or row.kind in LOG) and utcnow() - row.created_at < PATIENCE):
+            if row.kind is ActionKind.CARD or (passing and utcnow() - row.created_at < PATIENCE):
                 row.due_at = _retry_at(row.failures, error)
             else:
                 row.state, row.text = ActionState.FAILED, None
                 await actions.abandon(records, row, reason)
         metrics.ACTIONS.labels(row.kind, "failed" if row.state is ActionState.FAILED else "retried").inc()
+
+
+def _may_pass(error: Exception) -> bool:
+    return isinstance(error, PASSING) or getattr(error, "status", None) == 429
 
 
 def _retry_at(failures: int, error: Exception) -> datetime:
@@ -158,8 +182,8 @@ def _retry_at(failures: int, error: Exception) -> datetime:
 def _cause(error: Exception) -> str:
     if isinstance(error, Refusal | EngineError):
         return str(error)
-    if isinstance(error, discord.HTTPException) and error.code in BLOCKED_CODES:
-        return actions.BLOCKED
+    if isinstance(error, discord.HTTPException) and error.code in CAUSES:
+        return CAUSES[error.code]
     if isinstance(error, discord.Forbidden):
         return f"Discord refused (code {error.code}). Check Parley's permissions and the place of its role."
     if isinstance(error, discord.HTTPException):

@@ -1,11 +1,14 @@
 """Keeps two processes from running one server, and maintenance from starting under a running bot."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator, Collection
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from sqlalchemy import NullPool, exc, func, select, text
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.config import Config
 from bot.errors import StartupError
@@ -23,6 +26,9 @@ TAKEN = (
     "Parley is already running on this database. Stop it first, "
     "or give every process the same `shard_count` and its own `shard_ids`."
 )
+RENEWAL_SECONDS = 10.0
+
+log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
@@ -36,18 +42,42 @@ async def claim(config: Config, shard_ids: Collection[int] | None = None) -> Asy
         with _lock_files(Path(url.database or ""), layout, shard_ids):
             yield
         return
+    engine = create_engine(config, serving=True, poolclass=NullPool, isolation_level="AUTOCOMMIT")
     with named_faults():
-        connection = await create_engine(config, poolclass=NullPool, isolation_level="AUTOCOMMIT").connect()
-    try:
-        locks = [func.pg_try_advisory_lock(SHARDS, shard_id) for shard_id in shard_ids]
-        held = await connection.execute(select(func.pg_try_advisory_lock_shared(LAYOUTS, layout), *locks))
-        if not all(held.one()) or await connection.scalar(OTHER_LAYOUTS, {"space": LAYOUTS, "own": layout}):
-            raise StartupError(TAKEN)
+        connection = await engine.connect()
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(_release, connection)
+        with named_faults():
+            if not await _take(connection, layout, shard_ids):
+                raise StartupError(TAKEN)
+        keeper = asyncio.create_task(_keep(connection, layout, shard_ids))
+        stack.push_async_callback(asyncio.wait, [keeper])
+        stack.callback(keeper.cancel)
         yield
-    finally:
-        with suppress(exc.DBAPIError, OSError):  # The server may have restarted since.
-            await connection.execute(select(func.pg_advisory_unlock_all()))
-        await connection.invalidate()
+
+
+async def _take(connection: AsyncConnection, layout: int, shard_ids: Collection[int]) -> bool:
+    """Taking a lock again on the connection that holds it succeeds."""
+    locks = [func.pg_try_advisory_lock(SHARDS, shard_id) for shard_id in shard_ids]
+    held = await connection.execute(select(func.pg_try_advisory_lock_shared(LAYOUTS, layout), *locks))
+    return all(held.one()) and not await connection.scalar(OTHER_LAYOUTS, {"space": LAYOUTS, "own": layout})
+
+
+async def _keep(connection: AsyncConnection, layout: int, shard_ids: Collection[int]) -> None:
+    """PostgreSQL forgets a lock when its connection breaks, so reconnect and take it again."""
+    while True:
+        await asyncio.sleep(RENEWAL_SECONDS)
+        with suppress(exc.SQLAlchemyError, OSError):  # The bot's own queries report an outage.
+            await connection.rollback()
+            if not await _take(connection, layout, shard_ids):
+                log.error("Another process has claimed this one's servers on the database. Stop one of the two.")
+
+
+async def _release(connection: AsyncConnection) -> None:
+    with suppress(exc.SQLAlchemyError, OSError):
+        await connection.execute(select(func.pg_advisory_unlock_all()))
+    await connection.invalidate()  # Closes it even if the server has gone.
+    await connection.close()
 
 
 def _lock_files(database: Path, layout: int, shard_ids: Collection[int]) -> ExitStack:

@@ -10,7 +10,7 @@ from bot.store.tables import Action, Incident
 from tests.ops.rig.deployment import Deployment
 from tests.ops.rig.loopback import Discord
 from tests.ops.rig.process import Process
-from tests.ops.rig.rest import Call
+from tests.ops.rig.rest import Call, Fault
 from tests.ops.rig.world import Json, Server
 
 ATTACK = "You idiot."
@@ -120,6 +120,21 @@ async def test_a_long_rate_limit_is_heeded_by_every_card_and_holds_up_no_other_s
     discord.skipped += timedelta(minutes=61)
     await site.settle(await site.start())
     assert [posted(discord, server, attack) for attack in attacks] == [(1, 0)] * 3  # Too late for a reply.
+
+
+async def test_the_quota_on_editing_old_cards_holds_up_no_new_one(
+    site: Deployment, discord: Discord, bot: Process, server: Server
+) -> None:
+    old = await discord.say(server, ATTACK)
+    await site.settle(bot, judged=1)
+    path = f"/channels/{server.log}/messages/{discord.cards(server)[0]['id']}"
+    discord.rest.faults.append(Fault("PATCH", path, 429, code=30046, retry_after=3600))
+    await discord.delete(server, old)
+    await bot.says("could not post or update a card")
+
+    new = await discord.say(server, ATTACK)
+    await bot.until(lambda: discord.replies(server, new))
+    assert posted(discord, server, new) == (1, 1)
 
 
 async def test_cards_wait_for_a_lost_permission_without_asking_discord(

@@ -72,4 +72,7 @@ async def test_every_claimed_incident_ends_with_one_card_and_at_most_one_reply(
     assert 0 < replies == sum(reply_id is not None for *_, reply_id in incidents)
     for server in servers:
         assert len(set(discord.notices(server))) == len(discord.notices(server))
+    nonces = [call.body["nonce"] for call in discord.rest.calls if call.body and "nonce" in call.body]
+    searches = sum(call.method == "GET" and call.path.endswith("/messages") for call in discord.rest.calls)
     print(f"{KILLS} kills, {len(incidents)} incidents, {replies} replies")
+    print(f"{len(nonces) - len(set(nonces))} posts were sent again, and the history was searched {searches} times")

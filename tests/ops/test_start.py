@@ -1,6 +1,8 @@
 """`parley run` in an empty folder: the main job, and each way that starting fails."""
 
+import asyncio
 import json
+import signal
 import socket
 
 import pytest
@@ -114,6 +116,13 @@ async def test_an_outage_at_discord_is_named(site: Deployment, discord: Discord)
     status, output = await site.finish("run")
     assert status == MAY_PASS
     assert "Cannot reach Discord" in output.splitlines()[-1]
+
+
+async def test_ctrl_c_while_the_models_load_stops_at_once(site: Deployment) -> None:
+    site.engine.gates["status"] = asyncio.Event().wait
+    bot = await site.spawn("run")
+    await bot.says("Loading the models")
+    assert await bot.stop(signal.SIGINT) == -signal.SIGINT
 
 
 async def test_a_failed_download_is_explained(site: Deployment, discord: Discord) -> None:

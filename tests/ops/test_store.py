@@ -12,13 +12,14 @@ from sqlalchemy import exc, text
 from bot.config import Config
 from bot.errors import Refusal, StartupError
 from bot.moderation import retention
-from bot.store import reports
+from bot.store import locks, reports, upkeep
 from bot.store.connection import DatabaseUnavailableError, database_url, maintenance
 from bot.store.database import Database
 from bot.store.locks import claim
 from bot.store.tables import Answer, Base, Incident
 from tests.ops.rig.postgres import Postgres
 from tests.ops.rig.process import free_port
+from tests.ops.rig.waiting import until
 from tests.ops.sample import GUILD_ID, SETTINGS, TEXT, add_incident, contents
 
 OTHER_GUILD_ID = 2**62 + 5000
@@ -129,6 +130,24 @@ async def test_a_second_process_starts_only_on_other_shards_of_the_same_count(
     async with claim(config.model_copy(update={"shard_count": 4}), [1]):
         assert await starts() is admitted
     assert await starts()
+
+
+async def test_a_claim_outlasts_a_restart_of_postgres(
+    tmp_path: Path, postgres: Postgres, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(locks, "RENEWAL_SECONDS", 0.05)
+    config = Config(state_dir=tmp_path, database_url=postgres.new_database())
+
+    async def renewed() -> bool:
+        async with maintenance(config, write=False) as connection:
+            return bool(await connection.scalar(locks.OTHER_LAYOUTS, {"space": locks.LAYOUTS, "own": 0}))
+
+    async with claim(config, [0]):
+        await asyncio.to_thread(postgres.stop)
+        await asyncio.to_thread(postgres.start)
+        await until(renewed)
+        with pytest.raises(StartupError, match="already running"):
+            await upkeep.rotate_key(config)
 
 
 async def test_another_programs_database_is_left_alone(config: Config) -> None:

@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,6 @@ def find_programs() -> Path | None:
 class Postgres:
     def __init__(self, programs: Path, folder: Path) -> None:
         self._programs, self._folder, self._port = programs, folder, free_port()
-        self._serial = count()
         self._user: dict[str, Any] = {}
         if os.geteuid() == 0:  # The server refuses to run as root.
             shutil.chown(folder, "nobody")
@@ -34,9 +32,11 @@ class Postgres:
         self._run("pg_ctl", "stop", "--pgdata=.", "--mode=fast")
 
     def new_database(self) -> str:
-        name = f"parley_{next(self._serial)}"
-        self._run("createdb", "--host=127.0.0.1", f"--port={self._port}", "--username=parley", name)
-        return f"postgresql://parley:database-password@127.0.0.1:{self._port}/{name}"
+        """The URL of an empty database, which replaces the last one."""
+        server = ("--host=127.0.0.1", f"--port={self._port}", "--username=parley")
+        self._run("dropdb", *server, "--if-exists", "--force", "parley")
+        self._run("createdb", *server, "parley")
+        return f"postgresql://parley:database-password@127.0.0.1:{self._port}/parley"
 
     def _run(self, program: str, *arguments: str) -> None:
         command = [self._programs / program, *arguments]
