@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from bot.config import Config
-from tests.ops.rig.deployment import Deployment, deploy
+from tests.ops.rig.deployment import Deployment, config_for, deploy
 from tests.ops.rig.loopback import Discord
 from tests.ops.rig.postgres import Postgres, find_programs
 from tests.ops.rig.process import Process
@@ -77,4 +77,4 @@ def database_url(request: pytest.FixtureRequest) -> str:
 
 @pytest.fixture
 def config(tmp_path: Path, database_url: str) -> Config:
-    return Config(state_dir=tmp_path / "data", database_url=database_url)
+    return config_for(tmp_path / "data", database_url)

@@ -17,6 +17,7 @@ from bot.store.connection import DatabaseUnavailableError, database_url, mainten
 from bot.store.database import Database
 from bot.store.locks import claim
 from bot.store.tables import Answer, Base, Incident
+from tests.ops.rig.deployment import config_for
 from tests.ops.rig.postgres import Postgres
 from tests.ops.rig.process import free_port
 from tests.ops.rig.waiting import until
@@ -136,7 +137,7 @@ async def test_a_claim_outlasts_a_restart_of_postgres(
     tmp_path: Path, postgres: Postgres, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     monkeypatch.setattr(locks, "RENEWAL_SECONDS", 0.05)
-    config = Config(state_dir=tmp_path, database_url=postgres.new_database())
+    config = config_for(tmp_path, postgres.new_database())
 
     async def renewed() -> bool:
         async with maintenance(config, write=False) as connection:
@@ -167,7 +168,7 @@ async def test_a_damaged_file_is_named(tmp_path: Path) -> None:
 async def test_a_wrong_postgres_url_is_named_without_its_password(
     tmp_path: Path, postgres: Postgres, mistake: str
 ) -> None:
-    url = database_url(Config(database_url=postgres.new_database()))
+    url = database_url(config_for(tmp_path, postgres.new_database()))
     wrong = {
         "database": url.set(database="mistyped"),
         "user": url.set(username="mistyped"),
@@ -175,7 +176,7 @@ async def test_a_wrong_postgres_url_is_named_without_its_password(
         "option": url.set(query={"mistyped": "on"}),
         "sslmode": url.set(query={"sslmode": "mistyped"}),
     }[mistake]
-    config = Config(state_dir=tmp_path, database_url=wrong.render_as_string(hide_password=False))
+    config = config_for(tmp_path, wrong.render_as_string(hide_password=False))
     with pytest.raises((DatabaseUnavailableError, StartupError), match="`database_url`") as raised:
         async with claim(config, [0]):
             pass
@@ -186,13 +187,13 @@ async def test_a_wrong_postgres_url_is_named_without_its_password(
 
 async def test_a_postgres_user_who_may_not_make_tables_is_told_so(tmp_path: Path, postgres: Postgres) -> None:
     url = postgres.new_database()
-    async with maintenance(Config(state_dir=tmp_path, database_url=url)) as connection:
+    async with maintenance(config_for(tmp_path, url)) as connection:
         await connection.execute(text("CREATE ROLE guest LOGIN"))
         await connection.execute(text("REVOKE CREATE ON SCHEMA public FROM PUBLIC"))
     with pytest.raises(DatabaseUnavailableError, match="the database's owner"):
-        await Database.open(Config(state_dir=tmp_path, database_url=url.replace("//parley:", "//guest:")))
+        await Database.open(config_for(tmp_path, url.replace("//parley:", "//guest:")))
 
 
 async def test_a_url_from_a_hosting_provider_works_as_it_is(tmp_path: Path, postgres: Postgres) -> None:
     url = postgres.new_database().replace("postgresql:", "postgres:") + "?sslmode=prefer&application_name=parley"
-    assert (await contents(Config(state_dir=tmp_path, database_url=url)))["guilds"] == []
+    assert (await contents(config_for(tmp_path, url)))["guilds"] == []

@@ -16,7 +16,7 @@ from bot.config import Config
 from bot.errors import StartupError
 from bot.store import backup, keys, schema, upkeep
 from bot.store.connection import maintenance
-from tests.ops.rig.deployment import Deployment
+from tests.ops.rig.deployment import Deployment, config_for
 from tests.ops.rig.loopback import Discord
 from tests.ops.rig.postgres import Postgres
 from tests.ops.rig.process import Process
@@ -92,7 +92,7 @@ async def test_a_restore_brings_back_the_backup_and_keeps_what_it_replaced(confi
 
 
 async def test_a_backup_moves_the_data_to_postgres_and_back(tmp_path: Path, postgres: Postgres) -> None:
-    sqlite, served = Config(state_dir=tmp_path), Config(state_dir=tmp_path, database_url=postgres.new_database())
+    sqlite, served = Config(state_dir=tmp_path), config_for(tmp_path, postgres.new_database())
     for number, (source, target) in enumerate([(sqlite, served), (served, sqlite)]):
         await fill(source, 2)
         await upkeep.back_up(source, tmp_path / f"{number}.db")

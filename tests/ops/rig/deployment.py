@@ -8,7 +8,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Executable, Row, func, select
+from pydantic import SecretStr
+from sqlalchemy import Executable, func, select
 
 from bot.config import Config
 from bot.states import ActionState
@@ -23,6 +24,10 @@ from tests.ops.rig.world import TOKEN
 ROOT = Path(__file__).parents[3]
 
 
+def config_for(state_dir: Path, database_url: str) -> Config:
+    return Config(state_dir=state_dir, database_url=SecretStr(database_url))
+
+
 class Deployment:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -34,8 +39,7 @@ class Deployment:
 
     @property
     def config(self) -> Config:
-        url: Any = self.environment.get("PARLEY_DATABASE_URL")
-        return Config(state_dir=self.folder / "data", database_url=url)
+        return config_for(self.folder / "data", self.environment.get("PARLEY_DATABASE_URL", ""))
 
     async def spawn(self, *arguments: str, **variables: str) -> Process:
         """Start a `parley` command."""
@@ -52,7 +56,7 @@ class Deployment:
         self.processes.append(Process(process, port))
         return self.processes[-1]
 
-    async def start(self, patience: float = PATIENCE_SECONDS, **variables: str) -> Process:
+    async def start(self, patience: float = PATIENCE_SECONDS, /, **variables: str) -> Process:
         """`parley run`, once it is ready."""
         bot = await self.spawn("run", **variables)
         await bot.says("Ready as", patience)
@@ -63,7 +67,7 @@ class Deployment:
         process = await self.spawn(*arguments, **variables)
         return await process.exit_status(), process.output
 
-    async def query(self, statement: Executable) -> Sequence[Row[Any]]:
+    async def query(self, statement: Executable) -> Sequence[Any]:
         async with maintenance(self.config, write=False) as connection:
             return (await connection.execute(statement)).all()
 

@@ -60,7 +60,7 @@ class Gateway:
         with suppress(ConnectionError):
             await socket.send_json({"op": HELLO, "d": {"heartbeat_interval": 41_250}})
             async for frame in socket:
-                sent = frame.json() if frame.type is WSMsgType.TEXT else {"op": None}
+                sent: Json = frame.json() if frame.type is WSMsgType.TEXT else {"op": None}
                 if sent["op"] == HEARTBEAT:
                     await socket.send_json({"op": ACK})
                 elif sent["op"] == IDENTIFY:

@@ -39,6 +39,6 @@ class Postgres:
         return f"postgresql://parley:database-password@127.0.0.1:{self._port}/parley"
 
     def _run(self, program: str, *arguments: str) -> None:
-        command = [self._programs / program, *arguments]
+        command = [str(self._programs / program), *arguments]
         done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, **self._user)
         assert done.returncode == 0, done.stdout + done.stderr
