@@ -23,11 +23,12 @@ OUTAGES = [timedelta(seconds=20), timedelta(seconds=20), timedelta(minutes=4), t
 
 async def kill_at_work(discord: Discord, bot: Process, servers: list[Server], chance: random.Random) -> None:
     """Start some incidents, and strike during one of the requests that they lead to, or shortly after it."""
-    due, remaining = asyncio.Event(), chance.randint(1, 20)
+    due, aimed_at_a_reply = asyncio.Event(), chance.random() < 0.5
+    remaining = chance.randint(1, 3 if aimed_at_a_reply else 20)
 
     async def answer_slowly(call: Call) -> None:
         nonlocal remaining
-        remaining -= "was offline" not in str(call.body)
+        remaining -= "message_reference" in str(call.body) if aimed_at_a_reply else "offline" not in str(call.body)
         if remaining <= 0:
             due.set()
         await asyncio.sleep(chance.uniform(0, 0.1))
@@ -39,7 +40,7 @@ async def kill_at_work(discord: Discord, bot: Process, servers: list[Server], ch
         for _ in range(attacks):
             await discord.say(server, chance.choice(["You idiot.", "They are vermin."]))
     with suppress(TimeoutError):
-        await asyncio.wait_for(due.wait(), 3)
+        await asyncio.wait_for(due.wait(), 5)
     await asyncio.sleep(chance.expovariate(1 / 0.04))
     await bot.kill()
 
