@@ -10,6 +10,8 @@ from engine.detection.outputs import ALARMS
 from engine.detection.windows import MAX_TOKENS, PAD, length_batches, pad
 from engine.models.blocks import Block
 
+SCREEN_WIDTH, SCREEN_LAYERS = 256, 3
+
 
 class Screen(nn.Module):
     """A small encoder distilled from the judge. It borrows RoBERTa's word embeddings, so it stores none."""

@@ -10,7 +10,7 @@ from engine.generation.prompt import MAX_REPLY_TOKENS
 from engine.models.blocks import Block, Cache
 from engine.types import TONES
 
-WIDTH, LAYERS = 256, 2
+WIDTH, LAYERS, VOCABULARY = 256, 2, 5000
 WITH, WITHOUT = 0, 1
 """The two codes of each tone. `detox` is trained with clean text under WITH, so WITH is always the desired one."""
 TARGET_P = 0.8

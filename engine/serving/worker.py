@@ -21,7 +21,7 @@ from engine.types import EngineError, Kind, Message, Reply, ReplyRequest, Scores
 
 Item = TypeVar("Item")
 log = logging.getLogger(__name__)
-_LIMITS = {"cpu": (128, 4), "cuda": (2048, 100)}
+BATCH_LIMITS = {"cpu": (128, 4), "cuda": (2048, 100)}
 """Messages, and reply requests, in one batch."""
 
 
@@ -44,7 +44,7 @@ def _take(queue: deque[_Task[Item]], limit: int, size: Callable[[Item], int] = l
 class Worker:
     def __init__(self, detector: Detector, writer: "Future[Writer]") -> None:
         self.detector, self.writer = detector, writer
-        self.message_limit, self._request_limit = _LIMITS[detector.device.type]
+        self.message_limit, self._request_limit = BATCH_LIMITS[detector.device.type]
         self.generator_fault = ""
         self._scoring: deque[_Task[Sequence[Message]]] = deque()
         self._explaining: deque[_Task[tuple[Message, Kind]]] = deque()

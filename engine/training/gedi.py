@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from torch.nn import functional
 
 from engine.detection.windows import length_batches, pad
-from engine.generation.gedi import WIDTH, WITH, WITHOUT, GeDi, reduce_embeddings
+from engine.generation.gedi import VOCABULARY, WIDTH, WITH, WITHOUT, GeDi, reduce_embeddings
 from engine.generation.prompt import Prompter
 from engine.models.files import save_part
 from engine.training.corpora import Corpora
@@ -19,7 +19,6 @@ from engine.training.tones import toned_texts
 from engine.types import TONES
 
 GENERATIVE_SHARE = 0.8
-_VOCABULARY = 5000
 _PUBLIC_ROWS, _REPLY_ROWS = 700, 350
 """Rows of each class of each tone in an epoch. Both classes get the same mix, so that style says nothing."""
 Pools = dict[tuple[int, int, bool], list[list[int]]]
@@ -93,7 +92,7 @@ def train_gedi(
     centre, axes = principal_axes(embeddings, train)
     budget = 4096 if embeddings.is_cuda else 512
     counts = Counter(token for _ in range(4) for batch in _draw(train, budget) for row, _, _ in batch for token in row)
-    vocabulary, frequencies = zip(*counts.most_common(_VOCABULARY), strict=True)
+    vocabulary, frequencies = zip(*counts.most_common(VOCABULARY), strict=True)
     gedi = GeDi(reduce_embeddings(embeddings, centre, axes), torch.tensor(vocabulary), dropout=0.1).to(embeddings.device)
     with torch.no_grad():
         gedi.bias.copy_(torch.tensor([*frequencies, counts.total() - sum(frequencies) + 1.0]).log().log_softmax(0))

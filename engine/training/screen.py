@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch.nn import functional
 
-from engine.detection.networks import Screen
+from engine.detection.networks import SCREEN_LAYERS, SCREEN_WIDTH, Screen
 from engine.detection.outputs import ALARMS
 from engine.detection.windows import PairTokenizer, pad
 from engine.models.files import load_part, save_part
@@ -16,7 +16,6 @@ from engine.training.judge import Batch, make_batches
 from engine.training.tunable import Judge
 from engine.training.loop import Schedule, fit, mixed_precision
 
-WIDTH, LAYERS = 256, 3
 _FLOOR = -9.0
 _PASSES = 4
 Taught = tuple[torch.Tensor, torch.Tensor]
@@ -50,7 +49,7 @@ def train_screen(judge: Judge, augmenter: Augmenter, tokenizer: PairTokenizer, s
     """The judge labels a batch when it is first drawn. Every `_PASSES` epochs the rows are drawn afresh."""
     device = judge.head.weight.device
     budget = 16384 if device.type == "cuda" else 2048
-    screen = Screen(judge.words.float(), WIDTH, LAYERS).to(device)
+    screen = Screen(judge.words.float(), SCREEN_WIDTH, SCREEN_LAYERS).to(device)
     if start:
         screen.load_state_dict(load_part(start)[0])
     labelled: dict[int, Taught] = {}
@@ -85,5 +84,5 @@ def train_screen(judge: Judge, augmenter: Augmenter, tokenizer: PairTokenizer, s
         batches,
         loss_of,
         lambda: -sum(_loss(screen, taught).item() for taught in dev) / len(dev),
-        lambda: save_part(path, screen.state_dict(), {"width": WIDTH, "layers": LAYERS}),
+        lambda: save_part(path, screen.state_dict(), {"width": SCREEN_WIDTH, "layers": SCREEN_LAYERS}),
     )

@@ -1,0 +1,36 @@
+import pytest
+import torch
+
+from engine.bench.synthetic import Shape, write_random_models
+from engine.detection.detector import Detector
+from engine.generation.writer import Writer
+from engine.models.linear import Precision
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(tmp_path_factory):
+    """The real architectures, small and random."""
+    return write_random_models(tmp_path_factory.mktemp("tiny"), Shape(600, 64, 4, 128, 2), Shape(600, 64, 2, 128, 4, 2))
+
+
+@pytest.fixture(scope="session")
+def tiny_detector(tiny_weights):
+    return Detector.load(tiny_weights, Precision(CPU))
+
+
+@pytest.fixture
+def tiny_writer(tiny_weights):
+    return Writer.load(tiny_weights, "", Precision(CPU))
+
+
+@pytest.fixture(scope="session")
+def detector():
+    """The shipped one, as it is served."""
+    return Detector.load(None, Precision.best(CPU))
+
+
+@pytest.fixture(scope="session")
+def writer():
+    return Writer.load(None, "", Precision.best(CPU))

@@ -1,0 +1,75 @@
+import pytest
+
+from engine import records
+from engine.records import read_records
+from engine.types import MAX_TEXT_LENGTH, EngineError, Message
+
+EXPECTED = [Message("café, anyone?", "hi"), Message("no")]
+CSV = 'text,post\n"café, anyone?",hi\nno,\n'
+JSON_LINES = '{"text": "café, anyone?", "post": "hi"}\n{"text": "no"}\n'
+
+
+def read(tmp_path, content, name="rows.csv"):
+    path = tmp_path / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_records(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", CSV),
+        ("a.csv", CSV.encode("utf-8-sig")),
+        ("a.csv", CSV.encode("utf-16")),
+        ("a.csv", CSV.encode("cp1252")),
+        ("a.csv", CSV.replace("\n", "\r\n")),
+        ("a.csv", "My server\n\n Post ;TEXT\nhi;café, anyone?\n;\n\n;no"),
+        ("a.txt", "Message\tPost\ncafé, anyone?\thi\nno\n"),
+        ("a.jsonl", JSON_LINES),
+        ("a.jsonl", JSON_LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig")),
+        ("a.txt", JSON_LINES.replace('"text"', '"Text"').replace('"no"', '"no", "post": null')),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, name, content):
+    assert [record.message for record in read(tmp_path, content, name)] == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "body,reply\nhi,there\n", 'no "text" column'),
+        ("a.csv", "text,post\na,b,c\n", "line 2 has more cells"),
+        ("a.csv", "text,Text\na,b\n", "appears twice"),
+        ("a.csv", 'text\n"never closed\n', "not valid CSV"),
+        ("a.xlsx", b"PK\x03\x04\x00\x00\x00", "not a text file"),
+        ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2 is not JSON"),
+        ("a.jsonl", '{"post": "a"}\n', 'line 1 has no "text"'),
+        ("a.jsonl", '{"text": ["a"]}\n', "must be text"),
+        ("a.csv", "text\n" + "a" * (MAX_TEXT_LENGTH + 1), "over the limit"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_file_gets_its_cause(tmp_path, name, content, cause):
+    with pytest.raises(EngineError, match=cause):
+        [record.message for record in read(tmp_path, content, name)]
+
+
+def test_a_huge_file_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "MAX_FILE_BYTES", 10)
+    with pytest.raises(EngineError, match="Split it"):
+        read(tmp_path, CSV)
+
+
+def test_labels_are_read_as_people_type_them(tmp_path):
+    rows = read(tmp_path, "Text;Ad hominem;Hate;Types\na;YES;0;Stupidity, other\nb;;true;\n")
+    found = [(row["ad_hominem"], row["hate"], row["types"]) for row in (record.labelled() for record in rows)]
+    assert found == [(1, 0, ["stupidity", "other"]), (None, 1, [])]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("text,label\na,1\n", "name the column"), ("text,hate\na,maybe\n", "1 or 0"), ("text\na\n", "no label")],
+)
+def test_an_ambiguous_label_is_not_guessed(tmp_path, content, cause):
+    with pytest.raises(EngineError, match=cause):
+        read(tmp_path, content)[0].labelled()
