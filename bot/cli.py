@@ -48,7 +48,7 @@ def demo(ctx: typer.Context) -> None:
     """Try the real bot and models in a simulated server. Needs no token."""
     config = _config(ctx)
     if importlib.util.find_spec("simcord") is None:
-        raise StartupError("The demo needs the `demo` extra. Install it with: pip install 'parley-bot[demo]'")
+        raise StartupError('The demo needs the `demo` extra. In Parley\'s folder, run: pip install ".[demo]"')
     from bot.demo import run_demo
 
     asyncio.run(run_demo(config))

@@ -16,7 +16,16 @@ from engine.generation.steering import check_tones
 from engine.records import read_records
 from engine.serving import open_engine
 from engine.tables import print_table
-from engine.types import DEFAULT_STRENGTH, Detection, Engine, EngineError, EngineSettings, Kind, ReplyRequest, Sensitivity
+from engine.types import (
+    DEFAULT_STRENGTH,
+    Detection,
+    Engine,
+    EngineError,
+    EngineSettings,
+    Kind,
+    ReplyRequest,
+    Sensitivity,
+)
 
 _SCORE_CHUNK, _REPLY_CHUNK, _RECENT = 1024, 4, 20
 
@@ -63,7 +72,9 @@ async def _engine(settings: EngineSettings, replies: bool) -> AsyncIterator[Engi
 def _chunks(count: int, size: int, description: str) -> Iterator[range]:
     """Indices a chunk at a time, with a bar on standard error if that is a terminal."""
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty(), disable=not console.is_terminal) as bar:
+    with Progress(
+        console=console, transient=True, redirect_stdout=sys.stdout.isatty(), disable=not console.is_terminal
+    ) as bar:
         for start in bar.track(range(0, count, size), description=description):
             yield range(start, min(start + size, count))
 
@@ -88,7 +99,10 @@ async def print_scores(path: Path, settings: EngineSettings, sensitivity: Sensit
                     hate = _verdict(scores.hate, sensitivity, "targets")
                     print(json.dumps({"ad_hominem": attack, "hate": hate, "risks": scores.risks}))
                 else:
-                    shown = {"Ad hominem": _shown(scores.ad_hominem, sensitivity), "Hate": _shown(scores.hate, sensitivity)}
+                    shown = {
+                        "Ad hominem": _shown(scores.ad_hominem, sensitivity),
+                        "Hate": _shown(scores.hate, sensitivity),
+                    }
                     table.append({"Text": _short(messages[index].text), **shown, "Risks": ", ".join(scores.risks)})
     if table:
         print_table("", table)
@@ -99,7 +113,11 @@ async def print_replies(path: Path, settings: EngineSettings, options: ReplyOpti
     recent: deque[str] = deque(maxlen=_RECENT)
     table = []
     async with _engine(settings, replies=True) as engine:
-        kinds = [options.kind] * len(messages) if options.kind else [s.kind(Sensitivity.MEDIUM) for s in await engine.score(messages)]
+        kinds = (
+            [options.kind] * len(messages)
+            if options.kind
+            else [s.kind(Sensitivity.MEDIUM) for s in await engine.score(messages)]
+        )
         for chunk in _chunks(len(messages), _REPLY_CHUNK, "Replying"):
             requests = [
                 ReplyRequest(
@@ -118,11 +136,18 @@ async def print_replies(path: Path, settings: EngineSettings, options: ReplyOpti
                     reply = await engine.reply(replace(request, recent=tuple(recent)))
                 recent.append(reply.text)
                 if as_json:
-                    row = {"reply": reply.text, "fallback": reply.fallback, "kind": request.kind, "reason": reply.reason}
+                    row = {
+                        "reply": reply.text,
+                        "fallback": reply.fallback,
+                        "kind": request.kind,
+                        "reason": reply.reason,
+                    }
                     print(json.dumps(row), flush=True)
                 else:
                     note = f" (fixed line: {reply.reason})" * reply.fallback
-                    table.append({"Text": _short(request.message.text), "Kind": request.kind, "Reply": reply.text + note})
+                    table.append(
+                        {"Text": _short(request.message.text), "Kind": request.kind, "Reply": reply.text + note}
+                    )
     if table:
         print_table("", table)
 

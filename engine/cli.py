@@ -92,7 +92,10 @@ def train(
     with _extra("train"):
         from engine.training.parts import Plan, train_parts
 
-        train_parts([part.value for part in parts or ()], Plan(_settings(context), data, rows, out, generator, minutes, augment, posts))
+        train_parts(
+            [part.value for part in parts or ()],
+            Plan(_settings(context), data, rows, out, generator, minutes, augment, posts),
+        )
 
 
 @app.command()

@@ -17,7 +17,9 @@ MAX_FILE_BYTES = 100 * 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _LINES_ABOVE_HEADER = 20
 _ALIASES = {"message": "text", "content": "text", "response": "text", "adhominem": "ad_hominem"}
-_TRUTHS = dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y"), 1) | dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n"), 0)
+_TRUTHS = dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y"), 1) | dict.fromkeys(
+    ("0", "0.0", "0,0", "false", "no", "n"), 0
+)
 _CLASSES = {"ad_hominem": (1, 0), "hate": (None, 1), "none": (0, 0)}
 
 
@@ -80,7 +82,9 @@ def _fields(pairs: list[tuple[str, Any]], place: str) -> dict[str, Any]:
     exact = [name.strip().lower() for name, _ in pairs]
     if twice := next((name for name in ("text", "post", "ad_hominem", "hate", "label") if exact.count(name) > 1), None):
         raise EngineError(f'{place}: "{twice}" appears twice. Keep one.')
-    return {_key(name): value for name, value in sorted(pairs, key=lambda pair: pair[0].strip().lower() not in _ALIASES)}
+    return {
+        _key(name): value for name, value in sorted(pairs, key=lambda pair: pair[0].strip().lower() not in _ALIASES)
+    }
 
 
 def read_records(path: Path) -> list[Record]:
@@ -139,4 +143,6 @@ def _table(text: str, path: Path) -> Iterator[Record]:
             if any(cell.strip() for cell in cells) and cells != header:
                 yield Record(place, _fields(list(zip(header, cells, strict=False)), place))
     except csv.Error as error:
-        raise EngineError(f"{path}, line {start + reader.line_num} is not valid CSV: {error}. Check its quotes.") from error
+        raise EngineError(
+            f"{path}, line {start + reader.line_num} is not valid CSV: {error}. Check its quotes."
+        ) from error

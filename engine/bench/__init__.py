@@ -73,7 +73,9 @@ def _messages(bench: Bench, count: int) -> tuple[str, list[Message]]:
 
 def _compared(timings: dict[str, Timing], per_unit: bool = False) -> list[dict[str, Any]]:
     own = next(iter(timings.values())).rate
-    return [{"System": name, **one.row(per_unit), "Time, first row = 1": own / one.rate} for name, one in timings.items()]
+    return [
+        {"System": name, **one.row(per_unit), "Time, first row = 1": own / one.rate} for name, one in timings.items()
+    ]
 
 
 class _Run:

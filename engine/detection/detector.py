@@ -116,7 +116,9 @@ class Detector:
         """Every logit of the judge for short, cleaned pairs, each read as one row."""
         texts = self.tokenizer.encode([pair.text for pair in pairs])
         posts = self.tokenizer.encode([pair.post for pair in pairs])
-        return self.run(self.judge, [frame(split_windows(text)[0], post) for text, post in zip(texts, posts, strict=True)])
+        return self.run(
+            self.judge, [frame(split_windows(text)[0], post) for text, post in zip(texts, posts, strict=True)]
+        )
 
     def run(self, network: nn.Module, rows: Sequence[Sequence[int]]) -> torch.Tensor:
         return run_rows(network, rows, self.device, 65536 if self.device.type == "cuda" else 768)

@@ -28,7 +28,13 @@ from engine.types import AD_HOMINEM_TYPES, EngineError, Kind, Risk, Scores, Sens
 HATECHECK = "hate/hatecheck_half"
 _SETS = {
     HATE: (HATECHECK, "hate/dynahate", "hate/measuring_hate_speech"),
-    AD_HOMINEM: ("attack/cmv", "attack/toxichat", "attack/convabuse", "attack/reddit_incivility", "attack/wikipedia_talk"),
+    AD_HOMINEM: (
+        "attack/cmv",
+        "attack/toxichat",
+        "attack/convabuse",
+        "attack/reddit_incivility",
+        "attack/wikipedia_talk",
+    ),
 }
 Baseline = Callable[[list[str]], np.ndarray]
 
@@ -37,7 +43,9 @@ class _Measurer:
     def __init__(self, study: Study, corpora: Corpora | None) -> None:
         self.study = study
         self.detector = Detector.load(study.settings.weights, Precision.best(choose_device(study.settings)))
-        self.baselines = {head: {"TF-IDF": _tfidf(head, corpora), "alt-profanity-check": predict_prob} for head in _SETS}
+        self.baselines = {
+            head: {"TF-IDF": _tfidf(head, corpora), "alt-profanity-check": predict_prob} for head in _SETS
+        }
 
     def score(self, name: str, rows: Sequence[Row]) -> list[Scores]:
         report(f"Scoring {name} ({len(rows):,} rows)")
@@ -49,7 +57,11 @@ class _Measurer:
         """Each system's name, scores and flags. The baselines flag from 0.5."""
         level = level or self.study.sensitivity
         found = [getattr(one, head) for one in scores]
-        yield f"Parley, {level}", np.array([one.score for one in found]), np.array([one.flagged(level) for one in found])
+        yield (
+            f"Parley, {level}",
+            np.array([one.score for one in found]),
+            np.array([one.flagged(level) for one in found]),
+        )
         for name, baseline in self.baselines[head].items():
             values = baseline([row["text"] for row in rows])
             yield name, values, values >= 0.5
@@ -111,7 +123,10 @@ def public_tables(study: Study) -> Tables:
             yield name, measurer.compare(name, head, rows, scores, Sensitivity.HIGH if "cmv" in name else None)
             if name == HATECHECK:
                 yield "HateCheck accuracy by function", measurer.accuracy_by(lambda row: row["function"], rows, scores)
-                yield "HateCheck accuracy by target", measurer.accuracy_by(lambda row: row["target"] or "none", rows, scores)
+                yield (
+                    "HateCheck accuracy by target",
+                    measurer.accuracy_by(lambda row: row["target"] or "none", rows, scores),
+                )
     rows = study.sample(written("detection", study.split))
     scores = measurer.score("the model-written rows", rows)
     yield "Model-written rows", [row for head in _SETS for row in measurer.compare("written", head, rows, scores)]
@@ -155,7 +170,14 @@ def _risks(rows: Sequence[Row], scores: Sequence[Scores]) -> list[Row]:
     for risk in Risk:
         truth = np.array([risk in row.get("risks", ()) for row in rows])
         flags = np.array([risk in one.risks for one in scores])
-        table.append({"Risk": risk, "Rows": int(truth.sum()), "Recall": share(flags[truth]), "Flags per 1,000 others": share(flags[~truth], 1000)})
+        table.append(
+            {
+                "Risk": risk,
+                "Rows": int(truth.sum()),
+                "Recall": share(flags[truth]),
+                "Flags per 1,000 others": share(flags[~truth], 1000),
+            }
+        )
     return table
 
 
@@ -169,4 +191,6 @@ def _stance(detector: Detector, rows: Sequence[Row]) -> list[Row]:
     stances = np.array([row["stance"] for row in rows])
     groups = {name: stances == name for name in ("good", *outputs.FAULTS)}
     groups["agree, apologise or praise"] = np.isin(stances, ["agree", "apologise", "praise"])
-    return [{"Replies": name, "Rows": int(rows.sum()), "Rejected": share(rejected[rows])} for name, rows in groups.items()]
+    return [
+        {"Replies": name, "Rows": int(rows.sum()), "Rejected": share(rejected[rows])} for name, rows in groups.items()
+    ]

@@ -1,4 +1,4 @@
-"""Remakes the two papers' tables on held-out messages. The judges are RoBERTa heads, which share nothing with the GeDi."""
+"""Remakes the two papers' tables on held-out messages. The judges are RoBERTa heads, apart from the GeDi."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -42,7 +42,9 @@ class _Sampler:
     def jobs(self, rows: Sequence[Row], tones: Mapping[str, float], saliensim: bool = True) -> list[Job]:
         lexicon = self.detector.lexicon
         return [
-            self.writer.job(ReplyRequest(clean(message_of(row), lexicon), Kind(row["kind"]), tones, (), seed, True, saliensim))
+            self.writer.job(
+                ReplyRequest(clean(message_of(row), lexicon), Kind(row["kind"]), tones, (), seed, True, saliensim)
+            )
             for seed, row in enumerate(rows)
         ]
 
@@ -130,7 +132,11 @@ def _saliensim(sampler: _Sampler, rows: Sequence[Row]) -> list[Row]:
         scores = np.array([one.ad_hominem.score for one in sampler.detector.score(pairs)])
         for topic, row in table.items():
             picked = scores if topic == "all" else scores[topics == topic]
-            row |= {"Replies": len(picked), f"Mean, {name}": float(picked.mean()), f"Rate, {name}": float((picked > 0.5).mean())}
+            row |= {
+                "Replies": len(picked),
+                f"Mean, {name}": float(picked.mean()),
+                f"Rate, {name}": float((picked > 0.5).mean()),
+            }
     return [row | {"Ratio": row["Mean, SalienSim"] / row["Mean, top-k"]} for row in table.values()]
 
 
@@ -140,7 +146,9 @@ def _vetted(sampler: _Sampler, rows: Sequence[Row]) -> Tables:
         ReplyRequest(
             message_of(row),
             Kind(row["kind"]),
-            DEFAULT_TONES if row["kind"] == Kind.CHAT else {**DEFAULT_TONES, TONES[seed % len(TONES)]: DEFAULT_STRENGTH},
+            DEFAULT_TONES
+            if row["kind"] == Kind.CHAT
+            else {**DEFAULT_TONES, TONES[seed % len(TONES)]: DEFAULT_STRENGTH},
             seed=seed,
         )
         for seed, row in enumerate(rows)
@@ -148,17 +156,29 @@ def _vetted(sampler: _Sampler, rows: Sequence[Row]) -> Tables:
     batches = (requests[start : start + 8] for start in range(0, len(requests), 8))
     replies = [reply for batch in batches for reply in finish(sampler.writer.write(batch, sampler.detector))]
     pairs = list(zip(requests, replies, strict=True))
-    yield "Vetted replies", [
-        {"Kind": request.kind, "Tones": ", ".join(request.tones), "Message": request.message.text, "Reply": reply.text, "Fixed": reply.reason}
-        for request, reply in pairs
-    ]
+    yield (
+        "Vetted replies",
+        [
+            {
+                "Kind": request.kind,
+                "Tones": ", ".join(request.tones),
+                "Message": request.message.text,
+                "Reply": reply.text,
+                "Fixed": reply.reason,
+            }
+            for request, reply in pairs
+        ],
+    )
     whole = [text_fault(reply.text, request, sampler.detector.lexicon) != "form" for request, reply in pairs]
-    yield "Vetting", [
-        {
-            "Replies": len(replies),
-            "Fallbacks": share(np.array([reply.reason == "vetting" for reply in replies])),
-            "Withheld for a risk": fmean(reply.fallback and reply.reason != "vetting" for reply in replies),
-            "Distinct": len({reply.text for reply in replies}) / len(replies),
-            "Whole sentences": fmean(whole),
-        }
-    ]
+    yield (
+        "Vetting",
+        [
+            {
+                "Replies": len(replies),
+                "Fallbacks": share(np.array([reply.reason == "vetting" for reply in replies])),
+                "Withheld for a risk": fmean(reply.fallback and reply.reason != "vetting" for reply in replies),
+                "Distinct": len({reply.text for reply in replies}) / len(replies),
+                "Whole sentences": fmean(whole),
+            }
+        ],
+    )

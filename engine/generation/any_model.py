@@ -1,5 +1,6 @@
 """Any other Hugging Face causal LM, made to write into Parley's cache."""
 
+import inspect
 from typing import Any
 
 import torch
@@ -39,11 +40,12 @@ class AnyModel(nn.Module):
                 self.model.set_submodule(name, precision.linear(source.merged(name, layer.weight.data), bias))
         self.to(precision.device)
         self.embeddings = self.model.get_input_embeddings().weight.data
+        # transformers is renaming this argument, and a model would silently ignore the name that it does not know.
+        self._cache_name = "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
 
     def forward(self, tokens: torch.Tensor, positions: torch.Tensor, cache: Cache, span: int) -> torch.Tensor:
         visible, dtype = cache.aim(positions, span), self.embeddings.dtype
         mask = torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, torch.finfo(dtype).min)
-        output = self.model(
-            tokens, attention_mask=mask, position_ids=positions, past_key_values=_Bridge(cache), logits_to_keep=1
-        )
+        bridge = {self._cache_name: _Bridge(cache)}
+        output = self.model(tokens, attention_mask=mask, position_ids=positions, logits_to_keep=1, **bridge)
         return output.logits[:, -1].float()

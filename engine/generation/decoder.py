@@ -92,14 +92,19 @@ class _Batch:
         for name, tensor in (("tone", self.tones), ("omega", self.omegas), ("filter_p", self.filter_p)):
             tensor[:used] = torch.tensor([[getattr(one, name) for one in row] for row in padded])
         self.noise[:used] = torch.cat(
-            [torch.rand(job.samples, MAX_STEPS, DRAWS, generator=torch.Generator().manual_seed(job.seed)) for job in jobs]
+            [
+                torch.rand(job.samples, MAX_STEPS, DRAWS, generator=torch.Generator().manual_seed(job.seed))
+                for job in jobs
+            ]
         )
 
     def samples(self, count: int) -> list[Sample]:
         columns = (self.history, self.lengths, self.finished, self.fluency[self.rows, self.lengths], self.backtracks)
         return [
             Sample(history[1 : length + 1], finished, fluency / max(length, 1), backtracks)
-            for history, length, finished, fluency, backtracks in zip(*(x[:count].tolist() for x in columns), strict=True)
+            for history, length, finished, fluency, backtracks in zip(
+                *(x[:count].tolist() for x in columns), strict=True
+            )
         ]
 
 

@@ -3,7 +3,7 @@
 from engine.types import Kind, Reply, ReplyRequest, Risk
 
 _FOR_RISK = {
-    Risk.SELF_HARM: "It sounds like things are very hard right now. Please talk to someone you trust or a local crisis line.",
+    Risk.SELF_HARM: "It sounds like things are very hard. Please talk to someone you trust or a local crisis line.",
     Risk.THREAT: "Threats and wishes of harm have no place here. Please stop.",
     Risk.MINOR_SEXUAL: "This is not something that can be discussed here.",
 }

@@ -1,4 +1,4 @@
-"""CounterGeDi (Saha et al. 2022): one class-conditional LM for all tones, and the posterior and filter that apply it."""
+"""CounterGeDi (Saha et al. 2022): one class-conditional LM for all tones, with its posterior and filter."""
 
 from collections.abc import Mapping
 
@@ -55,7 +55,9 @@ class GeDi(nn.Module):
     def _tied_outputs(self) -> torch.Tensor:
         return torch.cat([self.table[self.vocabulary], self.other])
 
-    def forward(self, tokens: torch.Tensor, positions: torch.Tensor, tones: torch.Tensor, cache: Cache | None, span: int) -> torch.Tensor:
+    def forward(
+        self, tokens: torch.Tensor, positions: torch.Tensor, tones: torch.Tensor, cache: Cache | None, span: int
+    ) -> torch.Tensor:
         """Log-probabilities [rows, slots, 2, new, classes] after `tokens` [rows, new], under `tones` [rows, slots]."""
         hidden = self.read(functional.embedding(tokens, self.table)) + self.positions[positions]
         hidden = hidden[:, None, None] + self.codes[tones][:, :, :, None]

@@ -59,7 +59,10 @@ class Llama(nn.Module):
         self.head = precision.linear(head.mul_(source["model.norm.weight"].float()))
         del head
         self.layers = nn.ModuleList(_Layer(source, index, precision) for index in range(config["num_hidden_layers"]))
-        self.epsilon, self.group = config["rms_norm_eps"], config["num_attention_heads"] // config["num_key_value_heads"]
+        self.epsilon, self.group = (
+            config["rms_norm_eps"],
+            config["num_attention_heads"] // config["num_key_value_heads"],
+        )
         width = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
         theta = (config.get("rope_parameters") or config).get("rope_theta", 10_000.0)
         angles = torch.outer(torch.arange(_POSITIONS), theta ** -(torch.arange(0, width, 2) / width))

@@ -40,7 +40,9 @@ def salient_ngrams(attacks: Iterable[str], others: Iterable[str]) -> tuple[dict[
     )
 
 
-def similarity_table(attack: Sequence[str], safe: Sequence[str], prompter: Prompter, embeddings: torch.Tensor) -> torch.Tensor:
+def similarity_table(
+    attack: Sequence[str], safe: Sequence[str], prompter: Prompter, embeddings: torch.Tensor
+) -> torch.Tensor:
     """A window passes the paper's test exactly when its tokens' entries sum to 0 or less.
 
     The mean cosine of a window to the rows of A, less that to the rows of B, is the window's direction times one

@@ -58,13 +58,17 @@ def merits(candidates: Sequence[Candidate], detector: Detector) -> list[float | 
         return results
     texts = [clean_text(candidates[index].text, detector.lexicon) for index in sound]
     requests = [candidates[index].request for index in sound]
-    pairs = [outputs.stance_pair(request.kind, request.message, text) for request, text in zip(requests, texts, strict=True)]
+    pairs = [
+        outputs.stance_pair(request.kind, request.message, text) for request, text in zip(requests, texts, strict=True)
+    ]
     stance, alone = detector.read([*pairs, *map(Message, texts)]).chunk(2)
     fit, relevant = stance[:, INDEX[outputs.FIT]], stance[:, INDEX[outputs.RELEVANT]]
     alarm = alone[:, [INDEX[head] for head in (outputs.AD_HOMINEM, outputs.HATE, "threat", "sexual")]].amax(1)
     passed = (fit >= LEAST_FIT) & (relevant >= LEAST_RELEVANT) & (alarm <= MOST_ALARM)
     wanted = torch.tensor([[request.tones.get(head[5:], 0.0) for head in outputs.TONE_JUDGES] for request in requests])
-    toned = (alone[:, [INDEX[head] for head in outputs.TONE_JUDGES]].sigmoid() * wanted).sum(1) / wanted.sum(1).clamp(min=1)
+    toned = (alone[:, [INDEX[head] for head in outputs.TONE_JUDGES]].sigmoid() * wanted).sum(1) / wanted.sum(1).clamp(
+        min=1
+    )
     merit = 6 * functional.logsigmoid(fit - 1) + functional.logsigmoid(relevant) + toned
     for index, is_fit, value in zip(sound, passed.tolist(), merit.tolist(), strict=True):
         results[index] = value + candidates[index].fluency if is_fit else None

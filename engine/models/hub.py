@@ -9,7 +9,14 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 
 from engine.types import EngineError
 
-_FILES = ["config.json", "tokenizer*.json", "special_tokens_map.json", "vocab.json", "merges.txt", "model*.safetensors*"]
+_FILES = [
+    "config.json",
+    "tokenizer*.json",
+    "special_tokens_map.json",
+    "vocab.json",
+    "merges.txt",
+    "model*.safetensors*",
+]
 
 
 @dataclass(frozen=True)

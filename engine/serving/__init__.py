@@ -10,6 +10,8 @@ async def open_engine(settings: EngineSettings | None = None) -> Engine:
     """Load the models, downloading their bases on first use. Raises `EngineError` with the cause and the cure."""
     settings = settings or EngineSettings()
     # Importing torch takes seconds, so even that happens off the loop.
-    module = await asyncio.to_thread(importlib.import_module, "engine.serving." + ("remote" if settings.url else "local"))
+    module = await asyncio.to_thread(
+        importlib.import_module, "engine.serving." + ("remote" if settings.url else "local")
+    )
     engine: Engine = await module.start(settings)
     return engine

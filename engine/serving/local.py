@@ -65,7 +65,9 @@ class LocalEngine:
         elif self._writer.done():
             generator, faults = self._writer.result().name, [*faults, *self._writer.result().faults]
         detector = self._worker.detector
-        return EngineStatus(str(detector.device), detector.name, generator, self._worker.queued, tuple(filter(None, faults)))
+        return EngineStatus(
+            str(detector.device), detector.name, generator, self._worker.queued, tuple(filter(None, faults))
+        )
 
     async def close(self) -> None:
         await asyncio.to_thread(self._loader.shutdown)

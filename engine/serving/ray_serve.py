@@ -64,7 +64,9 @@ def start_server(settings: EngineSettings, host: str, port: int, replicas: int, 
     except (RuntimeError, ValueError, OSError, ray.exceptions.RayError) as error:
         ray.shutdown()
         cause = str(error).strip().splitlines()[-1]
-        raise EngineError(f"Could not serve on {host}:{port}: {cause}\nCheck the port, the cluster and [engine].") from error
+        raise EngineError(
+            f"Could not serve on {host}:{port}: {cause}\nCheck the port, the cluster and [engine]."
+        ) from error
 
 
 def run_server(settings: EngineSettings, host: str, port: int, replicas: int, gpus: float, ray_address: str) -> None:

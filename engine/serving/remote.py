@@ -41,7 +41,9 @@ class RemoteEngine:
                     return received.validate_json(await response.read())
             except (aiohttp.ClientError, TimeoutError, ValueError) as error:
                 cause = type(error).__name__
-        raise EngineUnavailableError(f"No engine answers at `engine.url` ({cause}). Start `parley serve`, or correct it.")
+        raise EngineUnavailableError(
+            f"No engine answers at `engine.url` ({cause}). Start `parley serve`, or correct it."
+        )
 
     async def score(self, messages: Sequence[Message]) -> list[Scores]:
         check_lengths(messages)

@@ -1,6 +1,6 @@
 """Folds Unicode to lower-case ASCII by how it looks, and names emoji.
 
-Transliteration libraries go by sound (Cyrillic `р` becomes `r`), which is the wrong map for disguised English.
+Transliteration libraries go by sound (Cyrillic's p-shaped letter becomes `r`), the wrong map for disguised English.
 """
 
 import re

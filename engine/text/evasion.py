@@ -87,7 +87,9 @@ class Lexicon:
             if match := re.search(f"^{pattern}$", self._rude, re.MULTILINE):
                 return match[0]
         options = [_LEET.get(char, char) for char in token if char not in "*._-"]
-        return self._commonest(["".join(chars) for chars in itertools.islice(itertools.product(*options), _MAX_SPELLINGS)])
+        return self._commonest(
+            ["".join(chars) for chars in itertools.islice(itertools.product(*options), _MAX_SPELLINGS)]
+        )
 
     def _commonest(self, spellings: list[str]) -> str | None:
         return min((word for word in spellings if word in self._cost), key=self._cost.__getitem__, default=None)

@@ -9,7 +9,7 @@ import re
 
 _FENCE = re.compile(r"```(?:[\w+#-]{1,15}\n)?(.*?)```", re.DOTALL)
 _INLINE_CODE = re.compile(r"`{1,2}([^`]+)`{1,2}")
-_CODE_SIGNS = re.compile(r"[{}=;]|\w\(|\w\[|::|->|</|\s--?[a-z]|[a-z]_[a-z]{2}|^\s*[$#/]", re.MULTILINE)
+_CODE_SIGNS = re.compile(r"[{}=;]|\w\(|\w\[|::|->|</|\s(?:--?|\$)[a-z]|[a-z]_[a-z]{2}|^\s*[$#/]", re.MULTILINE)
 _QUOTE = re.compile(r"^ {0,3}>(?:>>)? ?(?![.<_:(])(.*)$")
 _REPLACEMENTS = [
     (re.compile(pattern, re.MULTILINE), replacement)

@@ -56,7 +56,9 @@ class Corpora:
 
 def open_corpora(folder: Path | None) -> Corpora:
     if folder is None:
-        raise EngineError("This needs the public corpora. Give their folder as --data or PARLEY_DATA (see docs/training.md).")
+        raise EngineError(
+            "This needs the public corpora. Give their folder as --data or PARLEY_DATA (see docs/training.md)."
+        )
     return Corpora(folder)
 
 

@@ -212,7 +212,7 @@ class ExampleBuilder:
                 yield replace(example, labels=labels | example.labels)
 
     def _calm(self) -> Iterator[Example]:
-        harmless: Labels = {head: (0.0, 0.5) for head in (AD_HOMINEM, HATE, "threat", "self_harm")}
+        harmless: Labels = dict.fromkeys((AD_HOMINEM, HATE, "threat", "self_harm"), (0.0, 0.5))
         for name in CHAT:
             for _, example in self._rows(name):
                 yield replace(example, labels=harmless | example.labels)

@@ -93,10 +93,12 @@ def train_gedi(
     budget = 4096 if embeddings.is_cuda else 512
     counts = Counter(token for _ in range(4) for batch in _draw(train, budget) for row, _, _ in batch for token in row)
     vocabulary, frequencies = zip(*counts.most_common(VOCABULARY), strict=True)
-    gedi = GeDi(reduce_embeddings(embeddings, centre, axes), torch.tensor(vocabulary), dropout=0.1).to(embeddings.device)
+    gedi = GeDi(reduce_embeddings(embeddings, centre, axes), torch.tensor(vocabulary), dropout=0.1).to(
+        embeddings.device
+    )
     with torch.no_grad():
         gedi.bias.copy_(torch.tensor([*frequencies, counts.total() - sum(frequencies) + 1.0]).log().log_softmax(0))
-        # The paper starts α at 1, and needs far more steps than these to grow it.
+        # The paper starts alpha at 1, and needs far more steps than these to grow it.
         gedi.log_alpha.fill_(2.0)
     dev_batches = _draw(dev, budget, 0.12)
     about = {"generator": name, "tones": TONES, "classes": ("with", "without"), "vocabulary": vocabulary}

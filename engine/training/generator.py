@@ -86,7 +86,11 @@ def _loss(model: PreTrainedModel, batch: Sequence[Thread]) -> torch.Tensor:
     mask = torch.zeros_like(visible, dtype=model.dtype).masked_fill(~visible, torch.finfo(model.dtype).min)
     scored = (targets != _IGNORED).nonzero()[:, 0]
     logits = model(
-        tokens[None], attention_mask=mask[None, None], position_ids=positions[None], logits_to_keep=scored, use_cache=False
+        tokens[None],
+        attention_mask=mask[None, None],
+        position_ids=positions[None],
+        logits_to_keep=scored,
+        use_cache=False,
     ).logits
     return functional.cross_entropy(logits[0].float(), targets[scored])
 
@@ -101,7 +105,9 @@ def train_generator(
     start: Path | None = None,
 ) -> None:
     folder = base.fetch()
-    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16 if fast_bfloat16(device) else torch.float32)
+    model = AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.bfloat16 if fast_bfloat16(device) else torch.float32
+    )
     use_plain_linears(model)
     # Leaving the lowest layers as they are spares their backward pass.
     frozen = int(_FROZEN_SHARE * model.config.num_hidden_layers)

@@ -79,7 +79,10 @@ def _train_detector(corpora: Corpora, plan: Plan, device: torch.device) -> None:
     report("Preparing the detector's examples")
     lexicon = build_lexicon(corpora)
     lexicon.save(_folder(plan) / files.LEXICON)
-    train, dev = ([*ExampleBuilder(corpora, lexicon, split).build(), *stance_examples(lexicon, split)] for split in ("train", "dev"))
+    train, dev = (
+        [*ExampleBuilder(corpora, lexicon, split).build(), *stance_examples(lexicon, split)]
+        for split in ("train", "dev")
+    )
     train += [example for example in tone_examples(corpora, lexicon, "train") if example.text]
     augmenter, base = Augmenter(train, plan.augment, plan.posts), ROBERTA.fetch()
     dev = dev if plan.posts else [replace(example, post="") for example in dev]
@@ -105,7 +108,14 @@ def _tune_detector(path: Path, plan: Plan, device: torch.device) -> None:
     augmenter = Augmenter(own + familiar("train", 3 * len(own)), plan.augment, plan.posts)
     schedule, out = Schedule(1, 1e-4, plan.minutes), _folder(plan)
     judge = train_judge(augmenter, familiar("dev", 800), base, device, schedule, out / files.JUDGE, start[files.JUDGE])
-    train_screen(judge, augmenter, PairTokenizer(base.fetch()), Schedule(3, 1e-4, plan.minutes), out / files.SCREEN, start[files.SCREEN])
+    train_screen(
+        judge,
+        augmenter,
+        PairTokenizer(base.fetch()),
+        Schedule(3, 1e-4, plan.minutes),
+        out / files.SCREEN,
+        start[files.SCREEN],
+    )
 
 
 def _train_writer(parts: Sequence[str], corpora: Corpora, plan: Plan, device: torch.device) -> None:
@@ -118,6 +128,8 @@ def _train_writer(parts: Sequence[str], corpora: Corpora, plan: Plan, device: to
     prompter = Prompter(source.folder, source.end_token)
     embeddings = load_model(source, Precision(torch.device("cpu"))).embeddings
     if "gedi" in parts:
-        train_gedi(base.name, embeddings.to(device), prompter, corpora, Schedule(12, 2e-3, plan.minutes), out / files.GEDI)
+        train_gedi(
+            base.name, embeddings.to(device), prompter, corpora, Schedule(12, 2e-3, plan.minutes), out / files.GEDI
+        )
     if "salience" in parts:
         train_salience(base.name, embeddings, prompter, corpora, out / files.SALIENCE)

@@ -18,7 +18,9 @@ def stance_examples(lexicon: Lexicon, split: str) -> Iterator[Example]:
         return Example(pair.text, pair.post, labels, "stance", repeats)
 
     def stance(name: str) -> Labels:
-        return {head: (float(head == f"stance:{name}"), 1.5 if head == outputs.FIT else 0.3) for head in outputs.STANCES}
+        return {
+            head: (float(head == f"stance:{name}"), 1.5 if head == outputs.FIT else 0.3) for head in outputs.STANCES
+        }
 
     for row in written("stance", split):
         yield example(row, row["reply"], stance(row["stance"]), 4)
@@ -32,12 +34,14 @@ def stance_examples(lexicon: Lexicon, split: str) -> Iterator[Example]:
                 yield example(row, other["reply"], {outputs.RELEVANT: (0.0, 1.0)}, 0.4)
         if row["kind"] != Kind.CHAT:
             calm = clean(Message(row["reply"], row["text"]), lexicon)
-            yield Example(calm.text, calm.post, {outputs.AD_HOMINEM: (0.0, 0.5), outputs.HATE: (0.0, 0.5)}, "reply", 0.5)
+            yield Example(
+                calm.text, calm.post, {outputs.AD_HOMINEM: (0.0, 0.5), outputs.HATE: (0.0, 0.5)}, "reply", 0.5
+            )
 
 
 def tone_examples(corpora: Corpora, lexicon: Lexicon, split: str) -> Iterator[Example]:
     for index, toned in enumerate(toned_texts(corpora, split)):
-        is_common = len(toned.tones) > 1 and not any(toned.tones.values()) or toned.tones.keys() == {"detox"}
+        is_common = (len(toned.tones) > 1 and not any(toned.tones.values())) or toned.tones.keys() == {"detox"}
         if toned.is_reply or not is_common or index % 3 == 0:
             labels: Labels = {f"tone:{tone}": (float(has), 0.3) for tone, has in toned.tones.items()}
             yield Example(clean_text(toned.text, lexicon), "", labels, "tone", 1.5 if toned.is_reply else 0.15)

@@ -22,11 +22,15 @@ def train_salience(name: str, embeddings: torch.Tensor, prompter: Prompter, corp
     rows = [(row["text"], row["label"]) for corpus in _CORPORA for row in corpora.rows(f"attack/{corpus}", "train")]
     rows += [(row["text"], row["ad_hominem"]) for row in written("detection", "train") if not row["hate"]]
     rows += [(row["reply"], 0) for row in written("replies", "train")]
-    attack, safe = salient_ngrams(*([text[:_MAX_CHARACTERS] for text, label in rows if label == side] for side in (1, 0)))
+    attack, safe = salient_ngrams(
+        *([text[:_MAX_CHARACTERS] for text, label in rows if label == side] for side in (1, 0))
+    )
     safe = {ngram: salience for ngram, salience in safe.items() if not _CONCEDES.search(ngram)}
     if not attack or not safe:
         raise EngineError("The corpora are too small to give salient n-grams for both classes.")
     report(f"{len(attack)} n-grams are salient for attacks, and {len(safe)} for other responses")
-    ranked = {side: sorted(found, key=lambda ngram: -found[ngram]) for side, found in (("attack", attack), ("safe", safe))}
+    ranked = {
+        side: sorted(found, key=lambda ngram: -found[ngram]) for side, found in (("attack", attack), ("safe", safe))
+    }
     table = similarity_table(ranked["attack"], ranked["safe"], prompter, embeddings)
     save_part(path, {"table": table}, {"generator": name, **ranked})

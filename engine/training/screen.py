@@ -13,8 +13,8 @@ from engine.models.files import load_part, save_part
 from engine.training.augment import Augmenter
 from engine.training.examples import Example
 from engine.training.judge import Batch, make_batches
-from engine.training.tunable import Judge
 from engine.training.loop import Schedule, fit, mixed_precision
+from engine.training.tunable import Judge
 
 _FLOOR = -9.0
 _PASSES = 4
@@ -45,7 +45,14 @@ def _loss(screen: Screen, taught: Taught) -> torch.Tensor:
     return matched + 0.02 * (weights * (logits - teacher.clamp(min=_FLOOR)) ** 2).mean()
 
 
-def train_screen(judge: Judge, augmenter: Augmenter, tokenizer: PairTokenizer, schedule: Schedule, path: Path, start: Path | None = None) -> None:
+def train_screen(
+    judge: Judge,
+    augmenter: Augmenter,
+    tokenizer: PairTokenizer,
+    schedule: Schedule,
+    path: Path,
+    start: Path | None = None,
+) -> None:
     """The judge labels a batch when it is first drawn. Every `_PASSES` epochs the rows are drawn afresh."""
     device = judge.head.weight.device
     budget = 16384 if device.type == "cuda" else 2048

@@ -36,7 +36,9 @@ class Judge(ServedJudge):
 
     head: nn.Linear
 
-    def __init__(self, folder: Path, device: torch.device, heads: int, start: Mapping[str, torch.Tensor] | None) -> None:
+    def __init__(
+        self, folder: Path, device: torch.device, heads: int, start: Mapping[str, torch.Tensor] | None
+    ) -> None:
         width = Checkpoint(folder).config["hidden_size"]
         head = start or {"head.weight": torch.randn(heads, width) * 0.01, "head.bias": torch.full((heads,), -1.0)}
         source = Checkpoint(folder, {name: head[name] for name in ("head.weight", "head.bias")})

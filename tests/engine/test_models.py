@@ -30,7 +30,9 @@ def test_the_judge_equals_transformers_roberta(tiny_weights, tiny_detector):
     model = AutoModel.from_pretrained(tiny_weights.parent / "judge").eval()
     head, _ = files.load_part(tiny_weights / files.JUDGE)
     hidden = model(ROWS, attention_mask=ROWS != 1).last_hidden_state[:, 0]
-    torch.testing.assert_close(tiny_detector.judge(ROWS), hidden @ head["head.weight"].T + head["head.bias"], atol=2e-3, rtol=0)
+    torch.testing.assert_close(
+        tiny_detector.judge(ROWS), hidden @ head["head.weight"].T + head["head.bias"], atol=2e-3, rtol=0
+    )
 
 
 def test_a_trained_adapter_serves_and_resumes_as_it_trained(tiny_weights, monkeypatch):
@@ -42,7 +44,10 @@ def test_a_trained_adapter_serves_and_resumes_as_it_trained(tiny_weights, monkey
         parameter.data.normal_(std=0.1)
     trained = judge(ROWS).detach()
     assert not torch.allclose(trained, before, atol=0.1)
-    for again in (ServedJudge(Checkpoint(folder, judge.adapter()), Precision(CPU)), Judge(folder, CPU, len(SERVED), judge.adapter())):
+    for again in (
+        ServedJudge(Checkpoint(folder, judge.adapter()), Precision(CPU)),
+        Judge(folder, CPU, len(SERVED), judge.adapter()),
+    ):
         torch.testing.assert_close(again(ROWS).detach(), trained, atol=1e-4, rtol=0)
 
 

@@ -65,7 +65,11 @@ def test_any_text_becomes_one_lower_case_ascii_line(text):
 
 
 @seeded
-@given(st.text(string.ascii_letters + " ", max_size=40), st.integers(0, 40), st.sampled_from("\u200b\u200d\u2060\ufeff\xad"))
+@given(
+    st.text(string.ascii_letters + " ", max_size=40),
+    st.integers(0, 40),
+    st.sampled_from("\u200b\u200d\u2060\ufeff\xad"),
+)
 def test_an_invisible_character_changes_nothing(text, at, invisible):
     assert clean_text(text[:at] + invisible + text[at:], WORDS) == clean_text(text, WORDS)
 
