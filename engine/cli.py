@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -143,7 +143,10 @@ def serve(
     ray_address: Annotated[str, typer.Option(help="A Ray cluster to join. Without it, one starts here.")] = "",
 ) -> None:
     """Run the engine on Ray Serve, for bots whose `engine.url` points here."""
-    with _extra("ray"):
+    from engine.serving.ray_environment import private_ray
+
+    settings = _settings(context)
+    with _extra("ray"), nullcontext() if ray_address else private_ray():
         from engine.serving.ray_serve import run_server
 
-    run_server(_settings(context), host, port, replicas, gpus, ray_address)
+        run_server(settings, host, port, replicas, gpus, ray_address)

@@ -44,7 +44,6 @@ class Replica:
 def start_server(settings: EngineSettings, host: str, port: int, replicas: int, gpus: float, ray_address: str) -> None:
     threads = settings.threads or max((os.cpu_count() or 1) // replicas, 1)
     settings = replace(settings, url="", threads=threads, weights=settings.weights and settings.weights.resolve())
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         if ray_address:
             ray.init(ray_address)

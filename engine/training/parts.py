@@ -107,6 +107,8 @@ def _tune_detector(path: Path, plan: Plan, device: torch.device) -> None:
     base = Base(**files.load_part(start[files.JUDGE])[1]["base"])
     augmenter = Augmenter(own + familiar("train", 3 * len(own)), plan.augment, plan.posts)
     schedule, out = Schedule(1, 1e-4, plan.minutes), _folder(plan)
+    for name in (files.LEXICON, files.CALIBRATION):
+        (out / name).write_bytes(files.locate(name, plan.settings.weights).read_bytes())
     judge = train_judge(augmenter, familiar("dev", 800), base, device, schedule, out / files.JUDGE, start[files.JUDGE])
     train_screen(
         judge,
