@@ -81,7 +81,7 @@ def train(
     context: typer.Context,
     parts: Annotated[list[Part] | None, typer.Argument(help="What to train; by default, everything.")] = None,
     data: Data = None,
-    rows: Annotated[Path | None, typer.Option(help="Your own labelled CSV or JSON Lines, for the detector.")] = None,
+    rows: Annotated[Path | None, typer.Option(help="Labelled CSV or JSON Lines; none from Discord's API.")] = None,
     out: Annotated[Path, typer.Option(help="The folder to write. Set `engine.weights` to it.")] = Path("weights"),
     generator: Annotated[str, typer.Option(help="A Hugging Face causal LM, such as distilbert/distilgpt2.")] = "",
     minutes: Annotated[float, typer.Option(min=0.01, help="The longest that each model may train.")] = 60,

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
+from torch import nn
 from torch.nn import functional
 
 from engine.detection import outputs
@@ -64,21 +65,22 @@ def make_batches(examples: Sequence[Example], tokenizer: PairTokenizer, budget: 
     return batches
 
 
-def _logits(judge: Judge, batch: Batch) -> torch.Tensor:
+def _logits(network: nn.Module, batch: Batch) -> torch.Tensor:
     """As when serving, an example's logit is the highest among its windows."""
-    logits = judge(pad(batch.rows, judge.head.weight.device)).float()
+    logits = network(pad(batch.rows, next(network.parameters()).device)).float()
     return logits.unflatten(0, (len(batch.examples), -1)).amax(1)
 
 
-def _loss(judge: Judge, batch: Batch, scale: float) -> torch.Tensor:
+def label_loss(network: nn.Module, batch: Batch) -> torch.Tensor:
+    """Summed over the labels of the heads that the network has, which are the first of `HEADS`."""
     table = np.zeros((2, len(batch.examples), len(HEADS)), np.float32)
     for row, example in enumerate(batch.examples):
         for head, label in example.labels.items():
             table[:, row, _COLUMN[head]] = label
-    logits = _logits(judge, batch)
-    targets, weights = torch.from_numpy(table).to(logits.device)
+    logits = _logits(network, batch)
+    targets, weights = torch.from_numpy(table[..., : logits.shape[1]]).to(logits.device)
     targets = targets.clamp(max=1 - _SMOOTHING)
-    return functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum") / scale
+    return functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
 
 
 def _dev_score(judge: Judge, batches: Sequence[Batch]) -> float:
@@ -114,7 +116,7 @@ def train_judge(
         judge,
         schedule,
         lambda: make_batches(augmenter.epoch(), tokenizer, budget),
-        lambda batch: _loss(judge, batch, budget / 24),
+        lambda batch: label_loss(judge, batch) * 24 / budget,
         lambda: _dev_score(judge, dev_batches),
         lambda: save_part(path, judge.adapter(), {"base": asdict(base), "heads": HEADS}),
     )

@@ -12,12 +12,13 @@ from engine.detection.windows import PairTokenizer, pad
 from engine.models.files import load_part, save_part
 from engine.training.augment import Augmenter
 from engine.training.examples import Example
-from engine.training.judge import Batch, make_batches
+from engine.training.judge import Batch, label_loss, make_batches
 from engine.training.loop import Schedule, fit, mixed_precision
 from engine.training.tunable import Judge
 
 _FLOOR = -9.0
-_PASSES = 4
+_SHORT_CHARACTERS = 150
+_LABEL_WEIGHT = 6
 Taught = tuple[torch.Tensor, torch.Tensor]
 
 
@@ -53,43 +54,38 @@ def train_screen(
     path: Path,
     start: Path | None = None,
 ) -> None:
-    """The judge labels a batch when it is first drawn. Every `_PASSES` epochs the rows are drawn afresh."""
+    """The judge's verdicts are costly, so it reads one draw of short rows, which every epoch shows again. Each epoch
+    adds a fresh draw under its own labels, for breadth."""
     device = judge.head.weight.device
     budget = 16384 if device.type == "cuda" else 2048
     screen = Screen(judge.words.float(), SCREEN_WIDTH, SCREEN_LAYERS).to(device)
     if start:
         screen.load_state_dict(load_part(start)[0])
-    labelled: dict[int, Taught] = {}
-    drawn: list[Batch] = []
-    epochs = iter(range(schedule.epochs))
 
-    def draw() -> list[Batch]:
-        examples = [example for example in augmenter.epoch() if example.source != "stance"]
-        return make_batches(examples + _splices(examples), tokenizer, budget)
+    def draw() -> list[Example]:
+        return [example for example in augmenter.epoch() if example.labels.keys() & set(ALARMS)]
 
     def teach(batch: Batch) -> Taught:
         tokens = pad(batch.rows, device)
         with torch.no_grad(), mixed_precision(device):
             return tokens, judge(tokens)[:, : len(ALARMS)].float()
 
-    def batches() -> list[int]:
-        if next(epochs) % _PASSES == 0:
-            labelled.clear()
-            drawn[:] = draw()
-        return random.sample(range(len(drawn)), len(drawn))
+    def batches() -> list[Taught | Batch]:
+        both: list[Taught | Batch] = [*taught, *make_batches(draw(), tokenizer, budget)]
+        return random.sample(both, len(both))
 
-    def loss_of(index: int) -> torch.Tensor:
-        if index not in labelled:
-            labelled[index] = teach(drawn[index])
-        return _loss(screen, labelled[index])
+    def loss_of(batch: Taught | Batch) -> torch.Tensor:
+        return label_loss(screen, batch) * _LABEL_WEIGHT / budget if isinstance(batch, Batch) else _loss(screen, batch)
 
     judge.eval()
-    dev = [teach(batch) for batch in draw()[: 20 if device.type == "cuda" else 4]]
+    short = [example for example in (*draw(), *draw()) if len(example.text) + len(example.post) <= _SHORT_CHARACTERS]
+    taught = [teach(batch) for batch in make_batches(short + _splices(short), tokenizer, budget)]
+    dev = [taught.pop() for _ in range(len(taught) // 30 + 1)]
     fit(
         screen,
         schedule,
         batches,
         loss_of,
-        lambda: -sum(_loss(screen, taught).item() for taught in dev) / len(dev),
+        lambda: -sum(_loss(screen, batch).item() for batch in dev) / len(dev),
         lambda: save_part(path, screen.state_dict(), {"width": SCREEN_WIDTH, "layers": SCREEN_LAYERS}),
     )
