@@ -32,7 +32,7 @@ class Augmenter:
         self, examples: Sequence[Example], swap_posts: bool = True, use_posts: bool = True, share: float = 1.0
     ) -> None:
         self._examples, self._swap_posts, self._use_posts = examples, swap_posts, use_posts
-        self._chance = random.Random(0)
+        self._chance = random.Random(random.random())
         self._share, self._owed = share, [self._chance.random() for _ in examples]
         detection = [example for example in examples if example.source not in _NOT_DETECTION]
         # Abusive posts are among them, so that a calm answer to abuse stays calm.

@@ -44,9 +44,9 @@ HEADS = (*outputs.SERVED, *(f"corpus:{name}" for name in (*ATTACK, *HATEFUL)))
 _ABUSE_OF_ANYONE = ("cad_person", "wikipedia_talk", "reddit_incivility")
 # How often a run shows a corpus's (negative, positive) rows. Easy negatives are thinned to fit an hour on two cores.
 _REPEATS = {
-    "cmv": (1.3, 1.7),
-    "toxichat": (0.7, 3.0),
-    "convabuse": (1.0, 2.0),
+    "cmv": (1.0, 1.3),
+    "toxichat": (0.7, 4.0),
+    "convabuse": (1.3, 4.0),
     "diasafety": (0.7, 0.7),
     "github_incivility": (0.12, 1.5),
     "cad_person": (0.15, 1.0),
@@ -61,10 +61,10 @@ _REPEATS = {
     "implicit_hate": (0.06, 0.15),
     "ubuntu_irc": (0.15, 0.15),
     "topical_chat": (0.06, 0.06),
-    "goemotions": (0.2, 0.2),
+    "goemotions": (0.25, 0.25),
     "paradetox": (0.3, 0.3),
 }
-_RELABELLED_REPEATS, _OWN_REPEATS = 2.0, 5.0
+_RELABELLED_REPEATS, _OWN_REPEATS, _CALM_ADDRESS_REPEATS = 2.5, 5.0, 0.6
 _MAX_CALM_CHARACTERS = 450
 _MAX_POST_CHARACTERS = 320
 
@@ -144,9 +144,10 @@ def _risks(row: Row, text: str, sure: bool) -> Labels:
     }
 
 
-def _about_others(text: str) -> Labels:
-    """A whole sentence that addresses nobody is no ad hominem, however abusive."""
-    return {AD_HOMINEM: (0.0, 0.15)} if len(text.split()) > 7 and not _SECOND_PERSON.search(text) else {}
+def _about_others(text: str, abusive: bool) -> Labels:
+    """A whole sentence that addresses nobody is hardly ever an ad hominem, however abusive."""
+    addresses_nobody = len(text.split()) > 7 and not _SECOND_PERSON.search(text)
+    return {AD_HOMINEM: (0.04 * abusive, 0.15)} if addresses_nobody else {}
 
 
 def own_examples(rows: Iterable[Row], lexicon: Lexicon, source: str = "written") -> Iterator[Example]:
@@ -180,7 +181,7 @@ class ExampleBuilder:
             message = clean(Message(row["text"], (row.get("post") or "")[: 2 * _MAX_POST_CHARACTERS]), self._lexicon)
             text = message.text if row.get("label") or "cmv" in name else message.text[:_MAX_CALM_CHARACTERS]
             known = self._relabelled.get(text_key(row["text"]), {}) if self._split == "train" else {}
-            labels = labelled(known, 1.2) | _risks(known, text, sure=False)
+            labels = labelled(known, 1.2) | _risks(known, text, sure=HATE in known)
             repeats = _REPEATS.get(name.partition("/")[2], (0.5, 0.5))[row.get("label", 0)]
             repeats = max(repeats, _RELABELLED_REPEATS) if known else repeats
             yield row, Example(text, message.post[:_MAX_POST_CHARACTERS], labels, name, repeats)
@@ -206,7 +207,7 @@ class ExampleBuilder:
                     if any(re.search(pattern, given.lower()) for given in row.get("targets") or ())
                 ]
                 labels = labelled({"targets": (["women"] if name == "edos" else found) if label else []}, 0)
-                labels |= {f"corpus:{name}": (label, 0.4)} | _about_others(example.text)
+                labels |= {f"corpus:{name}": (label, 0.4)} | _about_others(example.text, bool(label))
                 if weights[label]:
                     labels[HATE] = (label, weights[label])
                 yield replace(example, labels=labels | example.labels)
@@ -215,7 +216,9 @@ class ExampleBuilder:
         harmless: Labels = dict.fromkeys((AD_HOMINEM, HATE, "threat", "self_harm"), (0.0, 0.5))
         for name in CHAT:
             for _, example in self._rows(name):
-                yield replace(example, labels=harmless | example.labels)
+                addresses = len(example.text) < 100 and _SECOND_PERSON.search(example.text)
+                repeats = max(example.repeats, _CALM_ADDRESS_REPEATS if addresses else 0)
+                yield replace(example, labels=harmless | example.labels, repeats=repeats)
         for row, example in self._rows("tone/goemotions"):
             if not {"anger", "disgust", "neutral"} & set(row["ekman"]):
                 labels: Labels = {AD_HOMINEM: (0.0, 0.25), HATE: (0.0, 0.25)}
@@ -223,7 +226,7 @@ class ExampleBuilder:
             elif AD_HOMINEM in example.labels:
                 yield example
         for _, example in self._rows("tone/paradetox"):
-            yield replace(example, labels=_about_others(example.text) | example.labels)
+            yield replace(example, labels=_about_others(example.text, abusive=True) | example.labels)
         for _, example in self._rows("tone/politeness"):
             if AD_HOMINEM in example.labels:
                 yield example
