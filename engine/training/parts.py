@@ -31,6 +31,8 @@ from engine.training.screen import train_screen
 from engine.types import EngineError, EngineSettings
 
 _LEAST_OWN_ROWS = 20
+_EPOCH_SHARE = 0.125
+"""An epoch of the judge is then about ten minutes on two cores, and each ends with a checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,9 @@ def _train_detector(corpora: Corpora, plan: Plan, device: torch.device) -> None:
         for split in ("train", "dev")
     )
     train += [example for example in tone_examples(corpora, lexicon, "train") if example.text]
-    augmenter, base = Augmenter(train, plan.augment, plan.posts), ROBERTA.fetch()
+    augmenter, base = Augmenter(train, plan.augment, plan.posts, _EPOCH_SHARE), ROBERTA.fetch()
     dev = dev if plan.posts else [replace(example, post="") for example in dev]
-    judge = train_judge(augmenter, dev, ROBERTA, device, Schedule(4, 5e-4, plan.minutes), plan.out / files.JUDGE)
+    judge = train_judge(augmenter, dev, ROBERTA, device, Schedule(12, 6e-4, plan.minutes), plan.out / files.JUDGE)
     report("Distilling the screen")
     train_screen(judge, augmenter, PairTokenizer(base), Schedule(12, 1.5e-3, plan.minutes), plan.out / files.SCREEN)
 
