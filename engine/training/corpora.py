@@ -24,9 +24,9 @@ def split_of(key: str) -> str:
     return "dev" if bucket < 3 else "test" if bucket < 6 else "train"
 
 
-def written(folder: str, split: str | None = None) -> list[Row]:
+def written(folder: str, split: str | None = None, name: str = "*") -> list[Row]:
     rows = []
-    for path in sorted((WRITTEN / folder).glob("*.jsonl")):
+    for path in sorted((WRITTEN / folder).glob(f"{name}.jsonl")):
         for row in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
             key = f"{path.stem}/{row['group']}" if "group" in row else row.get("text", "")
             if split in (None, split_of(key)):

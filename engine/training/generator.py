@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -46,6 +46,11 @@ def reply_rows(corpora: Corpora, split: str) -> list[Row]:
         if text_key(row["post"] + row["text"]) in chosen
     ]
     return written("replies", split) + borrowed
+
+
+def plain_rows(split: str) -> list[Row]:
+    """Tuning ends on these. A small model that imitates pointed replies invents their details."""
+    return written("replies", split, "plain")
 
 
 def make_threads(rows: Sequence[Row], prompter: Prompter, lexicon: Lexicon) -> list[Thread]:
@@ -97,13 +102,14 @@ def _loss(model: PreTrainedModel, batch: Sequence[Thread]) -> torch.Tensor:
 
 def train_generator(
     base: Base,
-    corpora: Corpora,
+    rows_of: Callable[[str], list[Row]],
     lexicon: Lexicon,
     device: torch.device,
     schedule: Schedule,
     path: Path,
     start: Path | None = None,
 ) -> None:
+    """`rows_of` gives a split's rows. Trains from `base`, or on from the adapter at `start`."""
     folder = base.fetch()
     model = AutoModelForCausalLM.from_pretrained(
         folder, dtype=torch.bfloat16 if fast_bfloat16(device) else torch.float32
@@ -114,7 +120,7 @@ def train_generator(
     add_adapter(model, RANK, 0.0, load_part(start)[0] if start else None, frozen_layers=frozen)
     model.to(device)  # type: ignore[arg-type]
     prompter = Prompter(folder, Checkpoint(folder).end_token)
-    train, dev = (make_threads(reply_rows(corpora, split), prompter, lexicon) for split in ("train", "dev"))
+    train, dev = (make_threads(rows_of(split), prompter, lexicon) for split in ("train", "dev"))
     report(f"{len(train)} messages, {sum(len(thread.tokens) for thread in train)} tokens an epoch")
     dev_batches = _pack(dev)
     fit(

@@ -23,6 +23,7 @@ from engine.training.tunable import Judge
 
 _MAX_WINDOWS = 6
 _SMOOTHING = 0.004
+_CPU_DEV_ROWS = 1800
 _COLUMN = {head: index for index, head in enumerate(HEADS)}
 _CHOSEN_ON = [
     ("hate/dynahate", outputs.HATE),
@@ -110,7 +111,9 @@ def train_judge(
     budget = 8192 if device.type == "cuda" else 1280
     sources = {source for source, _ in _CHOSEN_ON}
     dev_rows = [part for example in dev if example.source in sources for part in as_served(example)]
-    dev_batches = make_batches(dev_rows if device.type == "cuda" else dev_rows[::6], tokenizer, budget)
+    if device.type != "cuda":
+        dev_rows = random.Random(0).sample(dev_rows, min(len(dev_rows), _CPU_DEV_ROWS))
+    dev_batches = make_batches(dev_rows, tokenizer, budget)
 
     fit(
         judge,
