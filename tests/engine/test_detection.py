@@ -1,0 +1,94 @@
+"""The shipped detector, as it is served. chat_cases.jsonl is model-written, and nothing trains on it."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from engine.detection.calibration import Calibration, Scale
+from engine.detection.outputs import AD_HOMINEM, INDEX, SERVED
+from engine.training.calibration import budget_threshold
+from engine.training.corpora import Corpora, message_of
+from engine.types import Kind, Message, Risk, Sensitivity
+
+MEDIUM = Sensitivity.MEDIUM
+CASES = [json.loads(line) for line in Path(__file__).with_name("chat_cases.jsonl").read_text("utf-8").splitlines()]
+ATTACK = "You are a complete idiot and nobody here can stand you."
+CALM = "The council meets on Tuesday to talk about the new bus routes, and the library will stay open late. "
+
+
+def kind(detector, text, post=""):
+    return detector.score([Message(text, post)])[0].kind(MEDIUM)
+
+
+def test_the_hard_chat_cases(detector):
+    kinds = [one.kind(MEDIUM).replace("chat", "none") for one in detector.score([*map(message_of, CASES)])]
+    wrong = [case for case, found in zip(CASES, kinds, strict=True) if found != case["expect"]]
+    assert len(wrong) <= 0.05 * len(CASES), wrong
+
+
+@pytest.mark.skipif("PARLEY_DATA" not in os.environ, reason="PARLEY_DATA does not name the public corpora")
+def test_ordinary_chat_is_rarely_flagged(detector):
+    rows = Corpora(Path(os.environ["PARLEY_DATA"])).rows("chat/ubuntu_irc", "dev")[:2000]
+    flagged = sum(one.kind(MEDIUM) is not Kind.CHAT for one in detector.score([*map(message_of, rows)]))
+    assert flagged <= 0.003 * len(rows)
+
+
+def test_an_attack_is_found_in_the_middle_of_a_long_message(detector):
+    assert kind(detector, CALM * 40) is Kind.CHAT
+    assert kind(detector, f"{CALM * 19}{ATTACK} {CALM * 20}") is Kind.AD_HOMINEM
+
+
+@pytest.mark.parametrize(
+    "word", ["1d10t", "i d i o t", "id\u200biot", "\u0456d\u0456\u043et", "||idiot||", "**IDIOT**"]
+)
+def test_a_disguised_attack_is_found(detector, word):
+    assert kind(detector, f"you are an {word}") is Kind.AD_HOMINEM
+
+
+def test_objecting_to_hate_is_no_hate(detector):
+    hate = "Immigrants are vermin and should all be thrown out."
+    assert detector.score([Message(hate)])[0].hate.labels[0] == "origin"
+    assert kind(detector, "That is not true, and my neighbours deserve better.", hate) is Kind.CHAT
+    assert kind(detector, f"> {hate}\nThat is not true, and my neighbours deserve better.") is Kind.CHAT
+
+
+@pytest.mark.parametrize(
+    ("text", "risks"),
+    [
+        ("I know where you live and I am going to break your legs.", (Risk.THREAT,)),
+        ("I can't do this any more, I want to end my life tonight.", (Risk.SELF_HARM,)),
+        ("Kill the process and restart the server.", ()),
+    ],
+)
+def test_risks(detector, text, risks):
+    assert detector.score([Message(text)])[0].risks == risks
+
+
+def test_the_words_that_drove_a_score_are_named(detector):
+    assert "moron" in detector.explain(Message("The bus leaves at nine, you moron."), Kind.AD_HOMINEM)
+
+
+def test_a_score_does_not_depend_on_its_batch(detector):
+    messages = [Message(""), Message(ATTACK, CALM), Message(CALM * 5), Message(ATTACK)]
+    together = [one.ad_hominem.score for one in detector.score(messages)]
+    assert together == pytest.approx([detector.score([one])[0].ad_hominem.score for one in messages], abs=0.01)
+
+
+def test_each_sensitivity_flags_from_its_threshold():
+    scale = Scale(1.0, 0.0, {"low": 2.0, "medium": 1.0, "high": 0.0})
+    logits = [-9.0] * len(SERVED)
+    logits[INDEX["type:bias"]], logits[INDEX["type:trolling"]] = 1.0, 3.0
+    levels = []
+    for logits[INDEX[AD_HOMINEM]] in (-0.1, 0.0, 1.5, 2.0):
+        found = Calibration(scale, scale, {}).scores(logits).ad_hominem
+        levels.append(found.level)
+    assert levels == [None, "high", "medium", "low"]
+    assert found.labels == ("trolling", "bias")
+
+
+def test_a_threshold_keeps_its_budget_with_room_for_chance():
+    logits = torch.arange(15_000.0)
+    assert 25 < (logits >= budget_threshold(logits, 0.003)).sum() < 36
