@@ -20,6 +20,10 @@ def _hadamard() -> torch.Tensor:
     return matrix / _BLOCK**0.5
 
 
+def fits_int8(inputs: int) -> bool:
+    return inputs % _BLOCK == 0
+
+
 class Int8Linear(nn.Module):
     """Weights scaled by output channel and inputs by row, so that a row's result is the same in any batch.
 
@@ -79,7 +83,7 @@ class Precision:
 
     def linear(self, weight: torch.Tensor, bias: torch.Tensor | None = None) -> nn.Module:
         bias = None if bias is None else self.tensor(bias)
-        if self.int8 and weight.shape[1] % _BLOCK == 0:
+        if self.int8 and fits_int8(weight.shape[1]):
             return Int8Linear(weight.float(), bias)
         layer = nn.Linear(weight.shape[1], weight.shape[0], bias=False, device="meta")
         layer.weight = nn.Parameter(self.tensor(weight), requires_grad=False)

@@ -18,6 +18,7 @@ from engine.models.files import load_part, save_part
 from engine.models.hub import Base
 from engine.text import Lexicon, clean
 from engine.training.corpora import Corpora, Row, text_key, written
+from engine.training.frozen import speed_up_frozen
 from engine.training.loop import Schedule, fit, report
 from engine.types import Kind, Message
 
@@ -119,6 +120,7 @@ def train_generator(
     frozen = int(_FROZEN_SHARE * model.config.num_hidden_layers)
     add_adapter(model, RANK, 0.0, load_part(start)[0] if start else None, frozen_layers=frozen)
     model.to(device)  # type: ignore[arg-type]
+    speed_up_frozen(model.base_model, device)
     prompter = Prompter(folder, Checkpoint(folder).end_token)
     train, dev = (make_threads(rows_of(split), prompter, lexicon) for split in ("train", "dev"))
     report(f"{len(train)} messages, {sum(len(thread.tokens) for thread in train)} tokens an epoch")

@@ -10,6 +10,7 @@ from engine.detection.roberta import PROJECTIONS, ServedJudge
 from engine.models.checkpoint import Checkpoint
 from engine.models.device import fast_bfloat16
 from engine.models.linear import Precision
+from engine.training.frozen import speed_up_frozen
 
 RANK = 32
 _FROZEN_SHARE = 0.25
@@ -56,6 +57,7 @@ class Judge(ServedJudge):
                     adapted.down.data.copy_(start[f"{names[0]}.lora_A"])
                     adapted.up.data.copy_(torch.cat([start[f"{name}.lora_B"] for name in names]))
         self.to(device)
+        speed_up_frozen(self.layers, device)
 
     def adapter(self) -> dict[str, torch.Tensor]:
         """The trained tensors, named after the checkpoint's layers."""

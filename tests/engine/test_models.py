@@ -18,6 +18,7 @@ from engine.models.blocks import Cache
 from engine.models.checkpoint import Checkpoint
 from engine.models.device import choose_device
 from engine.models.linear import Int8Linear, Precision
+from engine.training.frozen import FrozenInt8
 from engine.training.tunable import Judge
 from engine.types import EngineError, EngineSettings
 
@@ -35,8 +36,18 @@ def test_the_judge_equals_transformers_roberta(tiny_weights, tiny_detector):
     )
 
 
+def test_a_frozen_int8_layer_passes_back_the_gradient_of_the_full_one():
+    torch.manual_seed(0)
+    layer, inputs, wanted = torch.nn.Linear(128, 64), torch.randn(2, 5, 128, requires_grad=True), torch.randn(2, 5, 64)
+    full, quick = (
+        torch.autograd.grad((one(inputs) - wanted).square().sum(), inputs)[0] for one in (layer, FrozenInt8(layer))
+    )
+    assert (quick - full).norm() < 0.04 * full.norm()
+
+
 def test_a_trained_adapter_serves_and_resumes_as_it_trained(tiny_weights, monkeypatch):
     monkeypatch.setattr("engine.training.tunable.fast_bfloat16", lambda _: False)
+    monkeypatch.setattr("engine.training.frozen.has_vnni", lambda: False)
     folder = tiny_weights.parent / "judge"
     judge = Judge(folder, CPU, len(SERVED), None)
     before = judge(ROWS).detach()
