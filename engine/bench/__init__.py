@@ -94,8 +94,8 @@ class _Run:
         ]
         if bench.random_weights:
             self.writer.decoder.sampling = Sampling(max_tokens=_REPLY_TOKENS)
-            tokens = self.detector.rows(self.messages[:2048]).tokens
-            gate = self.detector.run(self.detector.screen, tokens)[:, 0].quantile(1 - _PASSED_SHARE).item()
+            screened = self.detector.screen_rows(self.detector.rows(self.messages[:2048]))
+            gate = screened[:, 0].quantile(1 - _PASSED_SHARE).item()
             self.detector.calibration.gates["ad_hominem"] = gate
 
     def tables(self) -> Iterator[Table]:

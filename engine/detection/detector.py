@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 import torch
@@ -94,12 +95,18 @@ class Detector:
         logits = torch.full((len(rows.tokens), len(SERVED)), NOTHING)
         doubtful = torch.ones(len(rows.tokens), dtype=torch.bool)
         if screened and rows.tokens:
-            logits[:, : len(ALARMS)] = first = self.run(self.screen, rows.tokens)
+            logits[:, : len(ALARMS)] = first = self.screen_rows(rows)
             gates = torch.tensor([self.calibration.gates.get(head, math.inf) for head in ALARMS])
             doubtful = ((first >= gates) & rows.heads[:, : len(ALARMS)]).any(1)
         if picked := doubtful.nonzero()[:, 0].tolist():
             logits[picked] = self.run(self.judge, [rows.tokens[index] for index in picked])
         return rows.pool(logits)
+
+    def screen_rows(self, rows: Rows) -> torch.Tensor:
+        """[rows, ALARMS]. The screen skips the post, so a pair takes the logits of the lone window that follows it."""
+        alone = torch.tensor(rows.roles) != _PAIR
+        logits = self.run(self.screen, list(compress(rows.tokens, alone.tolist())))
+        return logits[alone.cumsum(0) - alone.long()]
 
     def rows(self, cleaned: Sequence[Message]) -> Rows:
         rows = Rows(len(cleaned))

@@ -7,25 +7,27 @@ from torch import nn
 from torch.nn import functional
 
 from engine.detection.outputs import ALARMS
-from engine.detection.windows import MAX_TOKENS, PAD, length_batches, pad
-from engine.models.blocks import Block
+from engine.detection.windows import PAD, length_batches, pad
 
-SCREEN_WIDTH, SCREEN_LAYERS = 256, 3
+SCREEN_WIDTH, SCREEN_LAYERS = 160, 2
 
 
 class Screen(nn.Module):
-    """A small encoder distilled from the judge. It borrows RoBERTa's word embeddings, so it stores none."""
+    """A small convolutional network distilled from the judge. It borrows RoBERTa's word embeddings, so it stores none.
+
+    Pooling by maximum lets one phrase anywhere in a window send it on to the judge.
+    """
 
     table: torch.Tensor
 
     def __init__(self, embeddings: torch.Tensor, width: int, layers: int) -> None:
         super().__init__()
         self.register_buffer("table", embeddings.detach(), persistent=False)
-        self.project: nn.Module = nn.Linear(embeddings.shape[1], width)
-        self.positions = nn.Parameter(torch.randn(MAX_TOKENS, width) * 0.02)
-        self.blocks = nn.ModuleList(Block(width) for _ in range(layers))
-        self.norm = nn.LayerNorm(width)
-        self.head = nn.Linear(width, len(ALARMS))
+        self.project: nn.Module = nn.Sequential(nn.Linear(embeddings.shape[1], width), nn.LayerNorm(width))
+        self.convolutions = nn.ModuleList(nn.Linear(3 * width, width) for _ in range(layers))
+        self.head = nn.Sequential(
+            nn.LayerNorm(2 * width), nn.Linear(2 * width, width), nn.GELU(), nn.Linear(width, len(ALARMS))
+        )
 
     def fold(self) -> None:
         """Project the whole vocabulary once, for serving."""
@@ -34,11 +36,13 @@ class Screen(nn.Module):
         self.project = nn.Identity()
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        hidden = self.project(functional.embedding(tokens, self.table)) + self.positions[: tokens.shape[1]]
-        visible = (tokens != PAD)[:, None, None]
-        for index, block in enumerate(self.blocks):
-            hidden = block(hidden, visible, first_only=index == len(self.blocks) - 1)
-        return self.head(self.norm(hidden[:, 0])).float()
+        real = (tokens != PAD)[..., None]
+        hidden = self.project(functional.embedding(tokens, self.table)) * real
+        for convolution in self.convolutions:
+            padded = functional.pad(hidden, (0, 0, 1, 1))
+            hidden = hidden + convolution(torch.cat([padded[:, :-2], hidden, padded[:, 2:]], -1)).relu() * real
+        highest = hidden.masked_fill(~real, -torch.inf).max(1).values
+        return self.head(torch.cat([highest, hidden.sum(1) / real.sum(1)], -1)).float()
 
 
 @torch.inference_mode()

@@ -1,4 +1,4 @@
-"""The transformer block of Parley's own small networks, and the cache that every decoder writes by position."""
+"""The GeDi's transformer block, and the cache that every decoder writes by position."""
 
 import torch
 from torch import nn
@@ -52,19 +52,13 @@ class Block(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(
-        self,
-        hidden: torch.Tensor,
-        visible: torch.Tensor,
-        cached: tuple[Cache, int] | None = None,
-        first_only: bool = False,
+        self, hidden: torch.Tensor, visible: torch.Tensor, cached: tuple[Cache, int] | None = None
     ) -> torch.Tensor:
-        """`cached` is a cache and this block's layer in it. `first_only` computes just the first token's output."""
+        """`cached` is a cache and this block's layer in it."""
         qkv = self.qkv(self.attention_norm(hidden)).unflatten(-1, (3, -1, HEAD_WIDTH))
         queries, keys, values = qkv.permute(2, 0, 3, 1, 4)
         if cached is not None:
             keys, values = cached[0].write(cached[1], keys, values)
-        if first_only:
-            hidden, queries = hidden[:, :1], queries[:, :, :1]
         attended = functional.scaled_dot_product_attention(queries, keys, values, visible)
         hidden = hidden + self.dropout(self.out(attended.transpose(1, 2).flatten(2)))
         return hidden + self.dropout(self.feed(hidden))

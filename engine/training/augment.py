@@ -50,10 +50,10 @@ class Augmenter:
         return drawn
 
     def _worth_reading(self, alone: Example) -> bool:
-        """Reading a pair's response again by itself mostly teaches that calm text is calm, so most are skipped."""
-        return any(target for target, _ in alone.labels.values()) or self._chance.random() < (
-            0.5 if alone.source == "written" else 0.1
-        )
+        """Reading a pair's response again by itself mostly teaches that calm text is calm, so most are skipped.
+        Chat is spared, or the hate head would meet it mainly as the padding that `_vary` puts around hate."""
+        chance = 0.8 if alone.source.startswith("chat/") else 0.5 if alone.source == "written" else 0.1
+        return any(target for target, _ in alone.labels.values()) or self._chance.random() < chance
 
     def _vary(self, example: Example) -> Example:
         chance = self._chance

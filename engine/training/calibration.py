@@ -37,7 +37,7 @@ def budget_threshold(logits: torch.Tensor, rate: float) -> float:
 def _gates(detector: Detector, messages: Sequence[Message]) -> dict[str, float]:
     rows = detector.rows([clean(message, detector.lexicon) for message in messages])
     logits = torch.zeros(rows.heads.shape)
-    logits[:, : len(ALARMS)] = detector.run(detector.screen, rows.tokens)
+    logits[:, : len(ALARMS)] = detector.screen_rows(rows)
     pooled = rows.pool(logits)
     return {
         head: round(min(pooled[:, INDEX[head]].quantile(1 - rate).item(), _HIGHEST_GATES[head]), 3)

@@ -91,7 +91,7 @@ def _train_detector(corpora: Corpora, plan: Plan, device: torch.device) -> None:
     dev = dev if plan.posts else [replace(example, post="") for example in dev]
     judge = train_judge(augmenter, dev, ROBERTA, device, Schedule(12, 6e-4, plan.minutes), plan.out / files.JUDGE)
     report("Distilling the screen")
-    train_screen(judge, augmenter, PairTokenizer(base), Schedule(12, 1.5e-3, plan.minutes), plan.out / files.SCREEN)
+    train_screen(judge, train, PairTokenizer(base), Schedule(8, 2e-3, plan.minutes), plan.out / files.SCREEN)
 
 
 def _tune_detector(path: Path, plan: Plan, device: torch.device) -> None:
@@ -108,14 +108,15 @@ def _tune_detector(path: Path, plan: Plan, device: torch.device) -> None:
 
     start = {name: files.locate(name, plan.settings.weights) for name in (files.JUDGE, files.SCREEN)}
     base = Base(**files.load_part(start[files.JUDGE])[1]["base"])
-    augmenter = Augmenter(own + familiar("train", 3 * len(own)), plan.augment, plan.posts)
+    train = own + familiar("train", 3 * len(own))
+    augmenter = Augmenter(train, plan.augment, plan.posts)
     schedule, out = Schedule(1, 1e-4, plan.minutes), _folder(plan)
     for name in (files.LEXICON, files.CALIBRATION):
         (out / name).write_bytes(files.locate(name, plan.settings.weights).read_bytes())
     judge = train_judge(augmenter, familiar("dev", 800), base, device, schedule, out / files.JUDGE, start[files.JUDGE])
     train_screen(
         judge,
-        augmenter,
+        train,
         PairTokenizer(base.fetch()),
         Schedule(3, 1e-4, plan.minutes),
         out / files.SCREEN,

@@ -1,9 +1,13 @@
 """Distils the screen from the judge, on the judge's own training rows and on splices of them."""
 
 import random
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import torch
+from torch import nn
 from torch.nn import functional
 
 from engine.detection.networks import SCREEN_LAYERS, SCREEN_WIDTH, Screen
@@ -14,11 +18,10 @@ from engine.training.augment import Augmenter
 from engine.training.examples import Example
 from engine.training.judge import Batch, label_loss, make_batches
 from engine.training.loop import Schedule, fit, mixed_precision
-from engine.training.tunable import Judge
 
 _FLOOR = -9.0
-_SHORT_CHARACTERS = 150
-_LABEL_WEIGHT = 6
+_SHORT_CHARACTERS, _TAUGHT_ROWS = 120, 8000
+_SHARE, _LABEL_WEIGHT = 0.5, 24
 Taught = tuple[torch.Tensor, torch.Tensor]
 
 
@@ -32,7 +35,7 @@ def _splices(examples: list[Example]) -> list[Example]:
 
     firsts, seconds = (random.sample(examples, len(examples) // 2) for _ in range(2))
     return [
-        Example(piece(first.text) + (f" {piece(second.text)}" if index % 2 else ""), "" if index % 3 else second.post)
+        Example(piece(first.text) + (f" {piece(second.text)}" if index % 2 else ""))
         for index, (first, second) in enumerate(zip(firsts, seconds, strict=True))
     ]
 
@@ -47,23 +50,23 @@ def _loss(screen: Screen, taught: Taught) -> torch.Tensor:
 
 
 def train_screen(
-    judge: Judge,
-    augmenter: Augmenter,
+    judge: nn.Module,
+    examples: Sequence[Example],
     tokenizer: PairTokenizer,
     schedule: Schedule,
     path: Path,
     start: Path | None = None,
 ) -> None:
     """The judge's verdicts are costly, so it reads one draw of short rows, which every epoch shows again. Each epoch
-    adds a fresh draw under its own labels, for breadth."""
-    device = judge.head.weight.device
-    budget = 16384 if device.type == "cuda" else 2048
-    screen = Screen(judge.words.float(), SCREEN_WIDTH, SCREEN_LAYERS).to(device)
+    adds a fresh draw under its own labels, with none of the thinning that the judge needs."""
+    words = cast(torch.Tensor, judge.words)
+    device = words.device
+    budget = 16384 if device.type == "cuda" else 3072
+    screen = Screen(words.float(), SCREEN_WIDTH, SCREEN_LAYERS).to(device)
     if start:
         screen.load_state_dict(load_part(start)[0])
-
-    def draw() -> list[Example]:
-        return [example for example in augmenter.epoch() if example.labels.keys() & set(ALARMS)]
+    useful = [example for example in examples if example.labels.keys() & set(ALARMS)]
+    augmenter = Augmenter([replace(one, repeats=min(max(one.repeats, 1), 3)) for one in useful], False, False, _SHARE)
 
     def teach(batch: Batch) -> Taught:
         tokens = pad(batch.rows, device)
@@ -71,15 +74,16 @@ def train_screen(
             return tokens, judge(tokens)[:, : len(ALARMS)].float()
 
     def batches() -> list[Taught | Batch]:
-        both: list[Taught | Batch] = [*taught, *make_batches(draw(), tokenizer, budget)]
+        both: list[Taught | Batch] = [*taught, *make_batches(augmenter.epoch(), tokenizer, budget)]
         return random.sample(both, len(both))
 
     def loss_of(batch: Taught | Batch) -> torch.Tensor:
         return label_loss(screen, batch) * _LABEL_WEIGHT / budget if isinstance(batch, Batch) else _loss(screen, batch)
 
     judge.eval()
-    short = [example for example in (*draw(), *draw()) if len(example.text) + len(example.post) <= _SHORT_CHARACTERS]
-    taught = [teach(batch) for batch in make_batches(short + _splices(short), tokenizer, budget)]
+    short = [example for example in augmenter.epoch() if len(example.text) <= _SHORT_CHARACTERS]
+    short = random.sample(short, min(len(short), _TAUGHT_ROWS))
+    taught = [teach(batch) for batch in make_batches(short + _splices(short), tokenizer, budget // 4)]
     dev = [taught.pop() for _ in range(len(taught) // 30 + 1)]
     fit(
         screen,
