@@ -19,8 +19,18 @@ from engine.types import EngineError, EngineSettings
 APPLICATION = "parley"
 
 
+def _keep_replica_port_on_loopback() -> None:
+    """Each replica opens a gRPC port that takes pickles from any interface, and Ray has no setting for it."""
+    from ray.serve._private import replica
+
+    bind = replica.add_port_to_grpc_server
+    replica.add_port_to_grpc_server = lambda server, address: bind(server, address.replace("[::]", "127.0.0.1"))
+
+
 class Replica:
-    async def __init__(self, settings: EngineSettings) -> None:  # type: ignore[misc]  # Ray awaits it
+    async def __init__(self, settings: EngineSettings, private: bool) -> None:  # type: ignore[misc]  # Ray awaits it
+        if private:
+            _keep_replica_port_on_loopback()
         self._engine = await open_engine(settings)
 
     async def __call__(self, request: Request) -> Response:
@@ -59,7 +69,7 @@ def start_server(settings: EngineSettings, host: str, port: int, replicas: int, 
             logging_config={"enable_access_log": False},
             ray_actor_options={"num_cpus": threads if ray_address else 0, "num_gpus": gpus},
         )
-        serve.run(deployment.bind(settings), name=APPLICATION)
+        serve.run(deployment.bind(settings, not ray_address), name=APPLICATION)
     except (RuntimeError, ValueError, OSError, ray.exceptions.RayError) as error:
         ray.shutdown()
         cause = str(error).strip().splitlines()[-1]
