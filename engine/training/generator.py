@@ -49,11 +49,6 @@ def reply_rows(corpora: Corpora, split: str) -> list[Row]:
     return written("replies", split) + borrowed
 
 
-def plain_rows(split: str) -> list[Row]:
-    """Tuning ends on these. A small model that imitates pointed replies invents their details."""
-    return written("replies", split, "plain")
-
-
 def make_threads(rows: Sequence[Row], prompter: Prompter, lexicon: Lexicon) -> list[Thread]:
     replies = defaultdict(list)
     for row in rows:

@@ -23,7 +23,7 @@ from engine.training.calibration import calibrate
 from engine.training.corpora import Corpora, open_corpora, written
 from engine.training.examples import Example, ExampleBuilder, build_lexicon, own_examples
 from engine.training.gedi import train_gedi
-from engine.training.generator import plain_rows, reply_rows, train_generator
+from engine.training.generator import reply_rows, train_generator
 from engine.training.judge import train_judge
 from engine.training.loop import Schedule, report
 from engine.training.reply_examples import stance_examples, tone_examples
@@ -129,9 +129,12 @@ def _train_writer(parts: Sequence[str], corpora: Corpora, plan: Plan, device: to
     if "generator" in parts:
         lexicon = Lexicon.load(files.locate(files.LEXICON, out))
         base = SMOLLM if name in ("", SMOLLM.name) else Base(name)
-        path, half = out / files.GENERATOR, plan.minutes / 2
-        train_generator(base, partial(reply_rows, corpora), lexicon, device, Schedule(1, 1e-3, half), path)
-        train_generator(base, plain_rows, lexicon, device, Schedule(1, 7e-4, half), path, start=path)
+        path, third = out / files.GENERATOR, plan.minutes / 3
+        train_generator(base, partial(reply_rows, corpora), lexicon, device, Schedule(1, 1e-3, third), path)
+        # A small model that imitates pointed replies invents their details, so tuning ends on ever plainer ones.
+        for file in ("plain", "short"):
+            rows_of = partial(written, "replies", name=file)
+            train_generator(base, rows_of, lexicon, device, Schedule(1, 7e-4, third), path, start=path)
     base, source = open_generator(out, name)
     prompter = Prompter(source.folder, source.end_token)
     embeddings = load_model(source, Precision(torch.device("cpu"))).embeddings
