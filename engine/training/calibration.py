@@ -20,10 +20,10 @@ BUDGETS = {Sensitivity.LOW: 1e-3, Sensitivity.MEDIUM: 3e-3, Sensitivity.HIGH: 10
 """Flags on ordinary messages, by both detectors together."""
 _SHARES = {AD_HOMINEM: 0.7, HATE: 0.3}
 # IRC and small talk are milder than most servers, so a threshold never falls below these logits, chosen on dev rows.
-_FLOORS = {AD_HOMINEM: (2.5, 0.5, -1.0), HATE: (2.5, 0.0, -1.0)}
+_FLOORS = {AD_HOMINEM: (2.5, 0.5, -1.5), HATE: (2.5, 0.3, -0.5)}
 _PASS_RATES = {AD_HOMINEM: 0.03, HATE: 0.015, "threat": 0.002, "self_harm": 0.002, "sexual": 0.001}
 """The share of ordinary messages that each gate lets through to the judge, at least."""
-_HIGHEST_GATES = {AD_HOMINEM: -3.5, HATE: -3.5, "threat": -2.0, "self_harm": -2.0, "sexual": -1.0}
+_HIGHEST_GATES = {AD_HOMINEM: -4.2, HATE: -2.8, "threat": -4.5, "self_harm": -5.0, "sexual": -3.5}
 _DEV = {AD_HOMINEM: ("attack/cmv", "attack/toxichat", "attack/convabuse"), HATE: ("hate/dynahate", "hate/cad_identity")}
 _DEV_ROWS = 200
 
