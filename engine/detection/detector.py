@@ -26,6 +26,9 @@ NOTHING = -20.0
 _READS_PAIR = torch.tensor([head in (AD_HOMINEM, *TYPES) for head in SERVED])
 _PAIR, _ALONE, _BOTH = range(3)
 _HEADS_READ = torch.stack([_READS_PAIR, ~_READS_PAIR, torch.ones_like(_READS_PAIR)])
+_SCREENS_SAY = torch.tensor([0.35 * (head in (AD_HOMINEM, HATE)) for head in SERVED])
+"""How far the screen may lower the judge's logit towards its own. It never raises it. The screen has learned from far
+more calm chat, and knows many of the judge's false alarms for what they are."""
 _SUSPECT_WORDS, _SHOWN_WORDS = 6, 3
 
 
@@ -90,16 +93,17 @@ class Detector:
         return [self.calibration.scores(logits) for logits in self.logits(messages, screened).tolist()]
 
     def logits(self, messages: Sequence[Message], screened: bool = True) -> torch.Tensor:
-        """[messages, SERVED] for raw messages. Rows that the screen clears keep the screen's own logits."""
+        """[messages, SERVED] for raw messages. Unless `screened`, the judge reads every row, whatever the gates say."""
         rows = self.rows([clean(message, self.lexicon) for message in messages])
         logits = torch.full((len(rows.tokens), len(SERVED)), NOTHING)
-        doubtful = torch.ones(len(rows.tokens), dtype=torch.bool)
-        if screened and rows.tokens:
-            logits[:, : len(ALARMS)] = first = self.screen_rows(rows)
-            gates = torch.tensor([self.calibration.gates.get(head, math.inf) for head in ALARMS])
-            doubtful = ((first >= gates) & rows.heads[:, : len(ALARMS)]).any(1)
+        if not rows.tokens:
+            return rows.pool(logits)
+        logits[:, : len(ALARMS)] = first = self.screen_rows(rows)
+        gates = torch.tensor([self.calibration.gates.get(head, math.inf) if screened else -math.inf for head in ALARMS])
+        doubtful = ((first >= gates) & rows.heads[:, : len(ALARMS)]).any(1)
         if picked := doubtful.nonzero()[:, 0].tolist():
-            logits[picked] = self.run(self.judge, [rows.tokens[index] for index in picked])
+            judged = self.run(self.judge, [rows.tokens[index] for index in picked])
+            logits[picked] = judged - _SCREENS_SAY * (judged - logits[picked]).clamp(min=0)
         return rows.pool(logits)
 
     def screen_rows(self, rows: Rows) -> torch.Tensor:

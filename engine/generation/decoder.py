@@ -43,9 +43,9 @@ class Sample:
 
 @dataclass(frozen=True)
 class Sampling:
-    temperature: float = 0.7
+    temperature: float = 0.85
     top_k: int = 40
-    min_p: float = 0.01
+    min_p: float = 0.02
     """Tokens less likely than this share of the likeliest are out before the GeDi sees them, which keeps the sense."""
     max_tokens: int = MAX_REPLY_TOKENS
 

@@ -8,12 +8,12 @@ from engine.types import MAX_STRENGTH, TONES, EngineError
 # The weight and filter mass of each tone at strength 1, chosen by reading replies to dev messages.
 DEFAULTS = {
     "joy": (2.0, 0.5),
-    "sadness": (2.0, 0.5),
-    "anger": (2.0, 0.5),
+    "sadness": (1.5, 0.4),
+    "anger": (1.5, 0.4),
     "fear": (2.0, 0.5),
     "empathy": (2.0, 0.5),
-    "hope": (2.0, 0.5),
-    "humour": (2.0, 0.5),
+    "hope": (1.5, 0.4),
+    "humour": (3.0, 0.6),
     "polite": (2.0, 0.5),
     "detox": (2.0, 0.5),
 }

@@ -18,9 +18,10 @@ from engine.types import Message, Sensitivity
 
 BUDGETS = {Sensitivity.LOW: 1e-3, Sensitivity.MEDIUM: 3e-3, Sensitivity.HIGH: 10e-3}
 """Flags on ordinary messages, by both detectors together."""
-_SHARES = {AD_HOMINEM: 0.7, HATE: 0.3}
+_SHARES = {HATE: 0.6, AD_HOMINEM: 1.0}
+"""Hate may use this much of a budget, and attacks get whatever it leaves."""
 # IRC and small talk are milder than most servers, so a threshold never falls below these logits, chosen on dev rows.
-_FLOORS = {AD_HOMINEM: (2.5, 0.5, -1.5), HATE: (2.5, 0.3, -0.5)}
+_FLOORS = {AD_HOMINEM: (2.0, 0.3, -1.8), HATE: (1.8, -0.5, -1.3)}
 _PASS_RATES = {AD_HOMINEM: 0.03, HATE: 0.015, "threat": 0.002, "self_harm": 0.002, "sexual": 0.001}
 """The share of ordinary messages that each gate lets through to the judge, at least."""
 _HIGHEST_GATES = {AD_HOMINEM: -4.2, HATE: -2.8, "threat": -4.5, "self_harm": -5.0, "sexual": -3.5}
@@ -59,11 +60,13 @@ def calibrate(detector: Detector, corpora: Corpora) -> Calibration:
     gates = _gates(detector, [message for messages in reserves for message in messages[::4]])
     detector = replace(detector, calibration=replace(detector.calibration, gates=gates))
     ordinary = [detector.logits(messages) for messages in reserves]
-    scales = {}
+    scales: dict[str, Scale] = {}
     for head, share in _SHARES.items():
         thresholds = {}
         for (level, rate), floor in zip(BUDGETS.items(), _FLOORS[head], strict=True):
-            needed = max(budget_threshold(logits[:, INDEX[head]], rate * share) for logits in ordinary)
+            hateful = scales[HATE].thresholds[level] if scales else torch.inf
+            columns = (one[:, INDEX[head]].masked_fill(one[:, INDEX[HATE]] >= hateful, torch.inf) for one in ordinary)
+            needed = max(budget_threshold(column, rate * share) for column in columns)
             thresholds[level.value] = round(max(needed, floor), 3)
             report(f"{head} at {level}: the budget needs {needed:.2f}, and the floor is {floor}")
         rows = _dev_rows(corpora, head)

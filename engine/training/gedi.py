@@ -19,7 +19,7 @@ from engine.training.tones import toned_texts
 from engine.types import TONES
 
 GENERATIVE_SHARE = 0.8
-_PUBLIC_ROWS, _REPLY_ROWS = 700, 350
+_PUBLIC_ROWS, _REPLY_ROWS = 120, 450
 """Rows of each class of each tone in an epoch. Both classes get the same mix, so that style says nothing."""
 Pools = dict[tuple[int, int, bool], list[list[int]]]
 """Token rows by tone, class, and whether they are Parley's own replies."""
