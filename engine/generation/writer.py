@@ -16,7 +16,7 @@ from engine.generation.gedi import GeDi
 from engine.generation.llama import Llama, is_plain_llama
 from engine.generation.prompt import Prompter
 from engine.generation.rules import Rules
-from engine.generation.steering import guides
+from engine.generation.steering import check_tones, guides
 from engine.generation.vetting import Candidate, merits
 from engine.models.checkpoint import Checkpoint
 from engine.models.files import GEDI, GENERATOR, SALIENCE, load_part, locate
@@ -28,6 +28,8 @@ from engine.types import Kind, Reply, ReplyRequest
 CANDIDATES = 5
 _ROUNDS = (1.0, 0.5)
 """The share of each tone's strength in each round: sense matters more than tone."""
+_CHAT_SHARE = 0.2
+"""At full strength, politeness turns small talk into requests and reproofs."""
 
 
 def open_generator(weights: Path | None, name: str = "") -> tuple[Base, Checkpoint]:
@@ -89,7 +91,7 @@ class Writer:
     def write(self, requests: Sequence[ReplyRequest], detector: Detector) -> Generator[None, None, list[Reply]]:
         """Pauses between steps, as the decoder does."""
         replies = withheld(requests, detector)
-        cleaned = [replace(request, message=clean(request.message, detector.lexicon)) for request in requests]
+        cleaned = [_prepared(request, detector) for request in requests]
         for attempt in range(len(_ROUNDS)):
             waiting = [index for index in range(len(requests)) if index not in replies]
             if not waiting:
@@ -108,6 +110,13 @@ class Writer:
                 if merit is not None and merit > best.get(index, -torch.inf):
                     best[index], replies[index] = merit, Reply(one.text)
         return [replies.get(index) or fixed_line(request, "vetting") for index, request in enumerate(requests)]
+
+
+def _prepared(request: ReplyRequest, detector: Detector) -> ReplyRequest:
+    check_tones(request.tones)
+    share = _CHAT_SHARE if request.kind is Kind.CHAT and not request.raw else 1.0
+    tones = {name: strength * share for name, strength in request.tones.items()}
+    return replace(request, message=clean(request.message, detector.lexicon), tones=tones)
 
 
 def withheld(requests: Sequence[ReplyRequest], detector: Detector) -> dict[int, Reply]:
