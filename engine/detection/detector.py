@@ -135,20 +135,28 @@ class Detector:
         return run_rows(network, rows, self.device, 65536 if self.device.type == "cuda" else 768)
 
     def explain(self, message: Message, kind: Kind) -> tuple[str, ...]:
-        """The words whose removal lowers the score most. The screen picks suspects, and the judge weighs them."""
+        """The words whose removal lowers the score most. The screen picks suspects, and the judge weighs them.
+
+        Removing one of two insults changes little, so a word also counts for how alarming it is by itself.
+        """
         column = INDEX[HATE if kind is Kind.HATE else AD_HOMINEM]
         windows = split_windows(self.tokenizer.encode([clean(message, self.lexicon).text])[0])
         worst = windows[int(self.run(self.screen, [frame(window) for window in windows])[:, column].argmax())]
-        words = self.tokenizer.decode(worst).split()
+        if not (words := self.tokenizer.decode(worst).split()):
+            return ()
 
-        def drops(network: nn.Module, suspects: Sequence[int]) -> dict[int, float]:
-            texts = [" ".join(words), *(" ".join(words[:index] + words[index + 1 :]) for index in suspects)]
+        def read(network: nn.Module, texts: Sequence[str]) -> torch.Tensor:
             rows = [frame(split_windows(tokens)[0]) for tokens in self.tokenizer.encode(texts)]
-            whole, *rest = self.run(network, rows)[:, column].tolist()
-            fallen = {index: whole - logit for index, logit in zip(suspects, rest, strict=True)}
-            return dict(sorted(fallen.items(), key=lambda item: -item[1]))
+            return self.run(network, rows)[:, column]
 
-        weighed = drops(self.judge, list(drops(self.screen, range(len(words))))[:_SUSPECT_WORDS])
-        least = max(0.0, 0.3 * max(weighed.values(), default=0.0))
-        chosen = sorted([index for index, drop in weighed.items() if drop > least][:_SHOWN_WORDS])
-        return tuple(dict.fromkeys(filter(None, (words[index].strip(".,!?\"'():;") for index in chosen))))
+        def drops(network: nn.Module, suspects: Sequence[int]) -> torch.Tensor:
+            logits = read(network, [" ".join(words), *(" ".join(words[:at] + words[at + 1 :]) for at in suspects)])
+            return logits[0] - logits[1:]
+
+        bare = [word.strip(".,!?\"'():;") for word in words]
+        weights = drops(self.screen, range(len(words))) + read(self.screen, bare).clamp(min=0)
+        suspects = weights.topk(min(_SUSPECT_WORDS, len(words))).indices
+        weights = weights[suspects] + drops(self.judge, suspects.tolist())
+        top = weights.topk(min(_SHOWN_WORDS, len(suspects)))
+        chosen = suspects[top.indices[top.values > max(0.0, 0.3 * top.values[0].item())]]
+        return tuple(dict.fromkeys(filter(None, (bare[index] for index in sorted(chosen.tolist())))))
