@@ -37,6 +37,7 @@ def scheduled_jobs(bot: Parley) -> Iterator[None]:
     every(60, "report_missed", bot.intake.report_missed)
     for hourly in (expire_text, send_digests, purge_departed):
         every(3600, hourly.__name__, partial(hourly, bot), first=20)
+    logging.getLogger("apscheduler.executors.default").addFilter(_is_no_shutdown)
     scheduler.start()
     try:
         yield
@@ -44,9 +45,13 @@ def scheduled_jobs(bot: Parley) -> Iterator[None]:
         scheduler.shutdown(wait=False)
 
 
+def _is_no_shutdown(record: logging.LogRecord) -> bool:
+    """The scheduler logs each job that a shutdown cancels as a fault, even one that had not begun."""
+    return not (record.exc_info and isinstance(record.exc_info[1], CancelledError))
+
+
 async def _run(name: str, job: Job) -> None:
-    # The database logs its own faults, the scheduler would log a shutdown as one, and the next run catches up.
-    with suppress(DatabaseUnavailableError, CancelledError):
+    with suppress(DatabaseUnavailableError):  # The database logs its own faults, and the next run catches up.
         await job()
         metrics.JOBS.labels(name).inc()
 
