@@ -4,10 +4,8 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 import torch
-from torch import nn
 from torch.nn import functional
 
 from engine.detection.networks import SCREEN_LAYERS, SCREEN_WIDTH, Screen
@@ -18,6 +16,7 @@ from engine.training.augment import Augmenter
 from engine.training.examples import Example
 from engine.training.judge import Batch, label_loss, make_batches
 from engine.training.loop import Schedule, fit, mixed_precision
+from engine.training.tunable import Judge
 
 _FLOOR = -9.0
 _SHORT_CHARACTERS, _TAUGHT_ROWS = 120, 8000
@@ -50,7 +49,7 @@ def _loss(screen: Screen, taught: Taught) -> torch.Tensor:
 
 
 def train_screen(
-    judge: nn.Module,
+    judge: Judge,
     examples: Sequence[Example],
     tokenizer: PairTokenizer,
     schedule: Schedule,
@@ -59,10 +58,9 @@ def train_screen(
 ) -> None:
     """The judge's verdicts are costly, so it reads one draw of short rows, which every epoch shows again. Each epoch
     adds a fresh draw under its own labels, with none of the thinning that the judge needs."""
-    words = cast(torch.Tensor, judge.words)
-    device = words.device
+    device = judge.words.device
     budget = 16384 if device.type == "cuda" else 3072
-    screen = Screen(words.float(), SCREEN_WIDTH, SCREEN_LAYERS).to(device)
+    screen = Screen(judge.words.float(), SCREEN_WIDTH, SCREEN_LAYERS).to(device)
     if start:
         screen.load_state_dict(load_part(start)[0])
     useful = [example for example in examples if example.labels.keys() & set(ALARMS)]
