@@ -1,7 +1,6 @@
 """Scheduled work. Each job touches only the servers on this process's shards, so each server's runs once."""
 
 import logging
-from asyncio import CancelledError
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -37,17 +36,11 @@ def scheduled_jobs(bot: Parley) -> Iterator[None]:
     every(60, "report_missed", bot.intake.report_missed)
     for hourly in (expire_text, send_digests, purge_departed):
         every(3600, hourly.__name__, partial(hourly, bot), first=20)
-    logging.getLogger("apscheduler.executors.default").addFilter(_is_no_shutdown)
     scheduler.start()
     try:
         yield
     finally:
         scheduler.shutdown(wait=False)
-
-
-def _is_no_shutdown(record: logging.LogRecord) -> bool:
-    """The scheduler logs each job that a shutdown cancels as a fault, even one that had not begun."""
-    return not (record.exc_info and isinstance(record.exc_info[1], CancelledError))
 
 
 async def _run(name: str, job: Job) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from asyncio import CancelledError
 from typing import Any
 
 from bot.config import Config
@@ -27,6 +28,7 @@ def configure_logging(config: Config) -> None:
     # Libraries stay at WARNING: at DEBUG, discord.py and the database drivers log message text.
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)  # It warns whenever a job outlasts its interval.
+    logging.getLogger("apscheduler.executors.default").addFilter(_is_no_shutdown)
     for package in ("bot", "engine"):
         logging.getLogger(package).setLevel(config.log_level.upper())
 
@@ -36,3 +38,8 @@ def _shorten_reconnects(record: logging.LogRecord) -> bool:
     if record.exc_info and str(record.msg).startswith(("Attempting a reconnect", "Failed to connect")):
         record.msg, record.exc_info = f"{record.msg} ({type(record.exc_info[1]).__name__})", None
     return True
+
+
+def _is_no_shutdown(record: logging.LogRecord) -> bool:
+    """The scheduler logs each job that a shutdown cancels as a fault, even one that had not begun."""
+    return not (record.exc_info and isinstance(record.exc_info[1], CancelledError))

@@ -13,7 +13,7 @@ from yarl import URL
 
 from bot import jobs, pacing, run
 from bot.config import Config
-from bot.logs import Formatter
+from bot.logs import Formatter, configure_logging
 from bot.moderation import intake, retention
 from bot.states import Hold
 from bot.store.database import Database
@@ -45,6 +45,13 @@ def test_a_traceback_shows_where_and_never_what() -> None:
     logged = Formatter().format(record)
     assert "int(quoted)" in logged and "ValueError" in logged and "KeyError" in logged
     assert quoted not in logged
+
+
+def test_a_job_that_a_shutdown_cancels_is_not_logged_but_one_that_fails_is(caplog: pytest.LogCaptureFixture) -> None:
+    configure_logging(Config())
+    for error in (asyncio.CancelledError(), ValueError()):
+        logging.getLogger("apscheduler.executors.default").error(type(error).__name__, exc_info=error)
+    assert caplog.messages == ["ValueError"]
 
 
 @pytest.mark.parametrize(("shards", "share"), [({}, 45), ({"shard_count": 3, "shard_ids": [1]}, 15)])
