@@ -94,7 +94,7 @@ class _Run:
         ]
         if bench.random_weights:
             self.writer.decoder.sampling = Sampling(max_tokens=_REPLY_TOKENS)
-            screened = self.detector.screen_rows(self.detector.rows(self.messages[:2048]))
+            screened = self.detector.screen_logits(self.detector.windows(self.messages[:2048]))
             gate = screened[:, 0].quantile(1 - _PASSED_SHARE).item()
             self.detector.calibration.gates["ad_hominem"] = gate
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 from pathlib import Path
 
 import torch
@@ -24,8 +23,8 @@ from engine.types import Kind, Message, Scores
 NOTHING = -20.0
 """The logit of a head that had nothing to read."""
 _READS_PAIR = torch.tensor([head in (AD_HOMINEM, *TYPES) for head in SERVED])
-_PAIR, _ALONE, _BOTH = range(3)
-_HEADS_READ = torch.stack([_READS_PAIR, ~_READS_PAIR, torch.ones_like(_READS_PAIR)])
+_WORTH_THE_POST = -3.5
+"""The ad hominem logit, of a window read alone, from which the judge reads it again with its post."""
 _SCREENS_SAY = torch.tensor([0.35 * (head in (AD_HOMINEM, HATE)) for head in SERVED])
 """How far the screen may lower the judge's logit towards its own. It never raises it. The screen has learned from far
 more calm chat, and knows many of the judge's false alarms for what they are."""
@@ -33,22 +32,16 @@ _SUSPECT_WORDS, _SHOWN_WORDS = 6, 3
 
 
 @dataclass
-class Rows:
-    """The token rows of some messages."""
+class Windows:
+    """The windows of some messages, each with its message's post."""
 
     messages: int
     tokens: list[list[int]] = field(default_factory=list)
+    posts: list[list[int]] = field(default_factory=list)
     owners: list[int] = field(default_factory=list)
-    roles: list[int] = field(default_factory=list)
-
-    @property
-    def heads(self) -> torch.Tensor:
-        """[rows, SERVED]: whether the row speaks for the head. Hate never reads the post."""
-        return _HEADS_READ[self.roles]
 
     def pool(self, logits: torch.Tensor) -> torch.Tensor:
         """Each message's highest logits. Types and targets come from the window that scored highest."""
-        logits = logits.masked_fill(~self.heads, NOTHING)
         owners = torch.tensor(self.owners, dtype=torch.long)
         pooled = torch.full((self.messages, len(SERVED)), NOTHING)
         pooled.scatter_reduce_(0, owners[:, None].expand_as(logits), logits, "amax")
@@ -93,35 +86,41 @@ class Detector:
         return [self.calibration.scores(logits) for logits in self.logits(messages, screened).tolist()]
 
     def logits(self, messages: Sequence[Message], screened: bool = True) -> torch.Tensor:
-        """[messages, SERVED] for raw messages. Unless `screened`, the judge reads every row, whatever the gates say."""
-        rows = self.rows([clean(message, self.lexicon) for message in messages])
-        logits = torch.full((len(rows.tokens), len(SERVED)), NOTHING)
-        if not rows.tokens:
-            return rows.pool(logits)
-        logits[:, : len(ALARMS)] = first = self.screen_rows(rows)
-        gates = torch.tensor([self.calibration.gates.get(head, math.inf) if screened else -math.inf for head in ALARMS])
-        doubtful = ((first >= gates) & rows.heads[:, : len(ALARMS)]).any(1)
-        if picked := doubtful.nonzero()[:, 0].tolist():
-            judged = self.run(self.judge, [rows.tokens[index] for index in picked])
+        """[messages, SERVED] for raw messages. Unless `screened`, the judge reads every window and every post."""
+        windows = self.windows([clean(message, self.lexicon) for message in messages])
+        logits = self.screen_logits(windows)
+        gates = torch.tensor([self.calibration.gates.get(head, math.inf) if screened else -math.inf for head in SERVED])
+        if picked := (logits >= gates).any(1).nonzero()[:, 0].tolist():
+            judged = self._judge(windows, picked, _WORTH_THE_POST if screened else -math.inf)
             logits[picked] = judged - _SCREENS_SAY * (judged - logits[picked]).clamp(min=0)
-        return rows.pool(logits)
+        return windows.pool(logits)
 
-    def screen_rows(self, rows: Rows) -> torch.Tensor:
-        """[rows, ALARMS]. The screen skips the post, so a pair takes the logits of the lone window that follows it."""
-        alone = torch.tensor(rows.roles) != _PAIR
-        logits = self.run(self.screen, list(compress(rows.tokens, alone.tolist())))
-        return logits[alone.cumsum(0) - alone.long()]
+    def _judge(self, windows: Windows, picked: Sequence[int], worth_the_post: float) -> torch.Tensor:
+        """Hate never reads the post, so that objecting to hate is not scored as hate."""
+        judged = self.run(self.judge, [frame(windows.tokens[at]) for at in picked]).clone()
+        suspect = (judged[:, INDEX[AD_HOMINEM]] >= worth_the_post).tolist()
+        if again := {row: at for row, at in enumerate(picked) if suspect[row] and windows.posts[at]}:
+            paired = self.run(self.judge, [frame(windows.tokens[at], windows.posts[at]) for at in again.values()])
+            judged[list(again)] = paired.where(_READS_PAIR, judged[list(again)])
+        return judged
 
-    def rows(self, cleaned: Sequence[Message]) -> Rows:
-        rows = Rows(len(cleaned))
+    def screen_logits(self, windows: Windows) -> torch.Tensor:
+        """[windows, SERVED]. The screen skips the post, and has only the heads in `ALARMS`."""
+        logits = torch.full((len(windows.tokens), len(SERVED)), NOTHING)
+        if windows.tokens:
+            logits[:, : len(ALARMS)] = self.run(self.screen, [*map(frame, windows.tokens)])
+        return logits
+
+    def windows(self, cleaned: Sequence[Message]) -> Windows:
+        windows = Windows(len(cleaned))
         texts = self.tokenizer.encode([message.text for message in cleaned])
         posts = self.tokenizer.encode([message.post for message in cleaned])
         for owner, (text, post) in enumerate(zip(texts, posts, strict=True)):
             for window in split_windows(text) if text else ():
-                rows.tokens += [frame(window, post), frame(window)] if post else [frame(window)]
-                rows.roles += [_PAIR, _ALONE] if post else [_BOTH]
-            rows.owners += [owner] * (len(rows.tokens) - len(rows.owners))
-        return rows
+                windows.tokens.append(window)
+                windows.posts.append(post)
+                windows.owners.append(owner)
+        return windows
 
     def read(self, pairs: Sequence[Message]) -> torch.Tensor:
         """Every logit of the judge for short, cleaned pairs, each read as one row."""

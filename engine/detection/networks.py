@@ -10,6 +10,7 @@ from engine.detection.outputs import ALARMS
 from engine.detection.windows import PAD, length_batches, pad
 
 SCREEN_WIDTH, SCREEN_LAYERS = 160, 2
+_DROPPED_TOKENS = 0.04
 
 
 class Screen(nn.Module):
@@ -37,7 +38,12 @@ class Screen(nn.Module):
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         real = (tokens != PAD)[..., None]
-        hidden = self.project(functional.embedding(tokens, self.table)) * real
+        if self.training:  # projecting each distinct token once saves time, and dropping a few stops rote learning
+            distinct, places = tokens.unique(return_inverse=True)
+            hidden = functional.embedding(places, self.project(self.table[distinct]))
+            hidden = hidden * (real & (torch.rand(real.shape, device=real.device) > _DROPPED_TOKENS))
+        else:
+            hidden = self.project(functional.embedding(tokens, self.table)) * real
         for convolution in self.convolutions:
             padded = functional.pad(hidden, (0, 0, 1, 1))
             hidden = hidden + convolution(torch.cat([padded[:, :-2], hidden, padded[:, 2:]], -1)).relu() * real

@@ -10,7 +10,7 @@ START, PAD, SEPARATOR = 0, 1, 2
 MAX_TOKENS = 128
 WINDOW = 80
 STRIDE = 56
-MAX_POST = 64
+MAX_POST = 32
 
 
 class PairTokenizer:

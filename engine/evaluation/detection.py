@@ -26,10 +26,12 @@ from engine.training.loop import report
 from engine.types import AD_HOMINEM_TYPES, EngineError, Kind, Risk, Scores, Sensitivity
 
 HATECHECK = "hate/hatecheck_half"
+_CMV = "attack/cmv"
+"""Half of its rows are attacks, so it is measured at `high`."""
 _SETS = {
     HATE: (HATECHECK, "hate/dynahate", "hate/measuring_hate_speech"),
     AD_HOMINEM: (
-        "attack/cmv",
+        _CMV,
         "attack/toxichat",
         "attack/convabuse",
         "attack/reddit_incivility",
@@ -66,14 +68,17 @@ class _Measurer:
             values = baseline([row["text"] for row in rows])
             yield name, values, values >= 0.5
 
-    def compare(
-        self, name: str, head: str, rows: Sequence[Row], scores: Sequence[Scores], level: Sensitivity | None = None
-    ) -> list[Row]:
+    def compare(self, name: str, head: str, rows: Sequence[Row], scores: Sequence[Scores]) -> list[Row]:
+        level = Sensitivity.HIGH if name == _CMV else None
         truth = np.array([bool(row.get(head, row.get("label"))) for row in rows])
         return [
             {"Set": name, "Head": head, "System": system, **classification(truth, values, flags)}
             for system, values, flags in self.systems(head, rows, scores, level)
         ]
+
+    def without_posts(self, name: str, rows: Sequence[Row]) -> list[Row]:
+        alone = [row | {"post": ""} for row in rows]
+        return self.compare(name, AD_HOMINEM, alone, self.score(f"{name} without posts", alone))[:1]
 
     def accuracy_by(self, key: Callable[[Row], Any], rows: Sequence[Row], scores: Sequence[Scores]) -> list[Row]:
         groups, truth = np.array([str(key(row)) for row in rows]), np.array([bool(row["label"]) for row in rows])
@@ -119,8 +124,9 @@ def public_tables(study: Study) -> Tables:
             if not (rows := study.sample(corpora.rows(name, study.split))):
                 continue
             scores = measurer.score(name, rows)
-            # Half of CMV's rows are attacks, so the bar for it is set at `high`.
-            yield name, measurer.compare(name, head, rows, scores, Sensitivity.HIGH if "cmv" in name else None)
+            yield name, measurer.compare(name, head, rows, scores)
+            if head == AD_HOMINEM and any(row.get("post") for row in rows):
+                yield f"{name}, without the posts", measurer.without_posts(name, rows)
             if name == HATECHECK:
                 yield "HateCheck accuracy by function", measurer.accuracy_by(lambda row: row["function"], rows, scores)
                 yield (
@@ -130,6 +136,7 @@ def public_tables(study: Study) -> Tables:
     rows = study.sample(written("detection", study.split))
     scores = measurer.score("the model-written rows", rows)
     yield "Model-written rows", [row for head in _SETS for row in measurer.compare("written", head, rows, scores)]
+    yield "Model-written rows, without the posts", measurer.without_posts("written", rows)
     yield "Types", _types(measurer.detector, [row for row in rows if row.get("types")])
     yield "Risks", _risks(rows, scores)
     yield "Stance", _stance(measurer.detector, written("stance", study.split))

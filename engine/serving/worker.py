@@ -1,7 +1,7 @@
 """The one thread that runs the models.
 
-Two threads would fight over the same cores. This one takes turns instead: a batch of messages, one explanation, one
-decoding step. So a card never waits for a reply, and a reply still moves during a raid.
+Two threads would fight over the same cores. This one takes turns instead: a batch of messages, a few explanations,
+one decoding step. So a card never waits for a reply, and a reply still moves during a raid.
 """
 
 import logging
@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 log = logging.getLogger(__name__)
 BATCH_LIMITS = {"cpu": (128, 4), "cuda": (2048, 100)}
 """Messages, and reply requests, in one batch."""
+_EXPLANATIONS = 3
 
 
 @dataclass
@@ -116,7 +117,7 @@ class Worker:
         return self._score_within_memory(messages[:half]) + self._score_within_memory(messages[half:])
 
     def _explain(self) -> bool:
-        tasks = _take(self._explaining, 1)
+        tasks = _take(self._explaining, _EXPLANATIONS)
         for task in tasks:
             try:
                 task.future.set_result(self.detector.explain(*task.item))

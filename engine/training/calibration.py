@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from engine.detection.calibration import Calibration, Scale
 from engine.detection.detector import Detector
-from engine.detection.outputs import AD_HOMINEM, ALARMS, HATE, INDEX
+from engine.detection.outputs import AD_HOMINEM, HATE, INDEX
 from engine.text import clean
 from engine.training.corpora import CHAT, Corpora, Row, message_of, written
 from engine.training.loop import report
@@ -18,7 +18,7 @@ from engine.types import Message, Sensitivity
 
 BUDGETS = {Sensitivity.LOW: 1e-3, Sensitivity.MEDIUM: 3e-3, Sensitivity.HIGH: 10e-3}
 """Flags on ordinary messages, by both detectors together."""
-_SHARES = {HATE: 0.6, AD_HOMINEM: 1.0}
+_HATES_SHARE = 0.6
 """Hate may use this much of a budget, and attacks get whatever it leaves."""
 # IRC and small talk are milder than most servers, so a threshold never falls below these logits, chosen on dev rows.
 _FLOORS = {AD_HOMINEM: (2.0, 0.3, -1.8), HATE: (1.8, -0.5, -1.3)}
@@ -36,10 +36,8 @@ def budget_threshold(logits: torch.Tensor, rate: float) -> float:
 
 
 def _gates(detector: Detector, messages: Sequence[Message]) -> dict[str, float]:
-    rows = detector.rows([clean(message, detector.lexicon) for message in messages])
-    logits = torch.zeros(rows.heads.shape)
-    logits[:, : len(ALARMS)] = detector.screen_rows(rows)
-    pooled = rows.pool(logits)
+    windows = detector.windows([clean(message, detector.lexicon) for message in messages])
+    pooled = windows.pool(detector.screen_logits(windows))
     return {
         head: round(min(pooled[:, INDEX[head]].quantile(1 - rate).item(), _HIGHEST_GATES[head]), 3)
         for head, rate in _PASS_RATES.items()
@@ -54,23 +52,33 @@ def _dev_rows(corpora: Corpora, head: str) -> list[Row]:
     return rows
 
 
+def _scale(detector: Detector, corpora: Corpora, head: str, needed: dict[Sensitivity, float]) -> Scale:
+    thresholds = {}
+    for (level, logit), floor in zip(needed.items(), _FLOORS[head], strict=True):
+        thresholds[level.value] = round(max(logit, floor), 3)
+        report(f"{head} at {level}: the budget needs {logit:.2f}, and the floor is {floor}")
+    rows = _dev_rows(corpora, head)
+    logits = detector.logits([message_of(row) for row in rows])[:, INDEX[head], None]
+    fitted = LogisticRegression().fit(logits.numpy(), [row["label"] for row in rows])
+    return Scale(round(fitted.coef_.item(), 4), round(fitted.intercept_.item(), 4), thresholds)
+
+
 def calibrate(detector: Detector, corpora: Corpora) -> Calibration:
     """Measured as served: through the screen, in the served precision, with the highest logit among windows."""
     reserves = [[message_of(row) for row in corpora.rows(name, "reserve")] for name in CHAT]
     gates = _gates(detector, [message for messages in reserves for message in messages[::4]])
     detector = replace(detector, calibration=replace(detector.calibration, gates=gates))
-    ordinary = [detector.logits(messages) for messages in reserves]
-    scales: dict[str, Scale] = {}
-    for head, share in _SHARES.items():
-        thresholds = {}
-        for (level, rate), floor in zip(BUDGETS.items(), _FLOORS[head], strict=True):
-            hateful = scales[HATE].thresholds[level] if scales else torch.inf
-            columns = (one[:, INDEX[head]].masked_fill(one[:, INDEX[HATE]] >= hateful, torch.inf) for one in ordinary)
-            needed = max(budget_threshold(column, rate * share) for column in columns)
-            thresholds[level.value] = round(max(needed, floor), 3)
-            report(f"{head} at {level}: the budget needs {needed:.2f}, and the floor is {floor}")
-        rows = _dev_rows(corpora, head)
-        logits = detector.logits([message_of(row) for row in rows])[:, INDEX[head], None]
-        fitted = LogisticRegression().fit(logits.numpy(), [row["label"] for row in rows])
-        scales[head] = Scale(round(fitted.coef_.item(), 4), round(fitted.intercept_.item(), 4), thresholds)
-    return Calibration(scales[AD_HOMINEM], scales[HATE], gates)
+    ordinary = [detector.logits(messages)[:, [INDEX[HATE], INDEX[AD_HOMINEM]]].T for messages in reserves]
+    needed = {
+        level: max(budget_threshold(hateful, rate * _HATES_SHARE) for hateful, _ in ordinary)
+        for level, rate in BUDGETS.items()
+    }
+    hate = _scale(detector, corpora, HATE, needed)
+    needed = {
+        level: max(
+            budget_threshold(attacks.masked_fill(hateful >= hate.thresholds[level], torch.inf), rate)
+            for hateful, attacks in ordinary
+        )
+        for level, rate in BUDGETS.items()
+    }
+    return Calibration(_scale(detector, corpora, AD_HOMINEM, needed), hate, gates)

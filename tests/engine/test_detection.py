@@ -8,9 +8,11 @@ import pytest
 import torch
 
 from engine.detection.calibration import Calibration, Scale
-from engine.detection.outputs import AD_HOMINEM, INDEX, SERVED
+from engine.detection.outputs import AD_HOMINEM, HATE, INDEX, SERVED
 from engine.training.calibration import budget_threshold
 from engine.training.corpora import Corpora, message_of
+from engine.training.examples import Example
+from engine.training.focus import focus
 from engine.types import Kind, Message, Risk, Sensitivity
 
 MEDIUM = Sensitivity.MEDIUM
@@ -75,6 +77,19 @@ def test_a_score_does_not_depend_on_its_batch(detector):
     messages = [Message(""), Message(ATTACK, CALM), Message(CALM * 5), Message(ATTACK)]
     together = [one.ad_hominem.score for one in detector.score(messages)]
     assert together == pytest.approx([detector.score([one])[0].ad_hominem.score for one in messages], abs=0.01)
+
+
+def test_the_post_changes_the_attack_score_of_a_suspect_and_never_its_hate_score(detector):
+    alone, paired = detector.logits([Message(ATTACK), Message(ATTACK, "I think that the tax is fair.")])
+    assert paired[INDEX[AD_HOMINEM]] != pytest.approx(alone[INDEX[AD_HOMINEM]].item(), abs=1e-3)
+    assert paired[INDEX[HATE]] == pytest.approx(alone[INDEX[HATE]].item(), abs=1e-3)
+
+
+def test_focus_thins_cleared_rows_repeats_alarming_chat_and_keeps_abuse(detector):
+    calm, abuse = {AD_HOMINEM: (0.0, 1.0)}, {AD_HOMINEM: (1.0, 1.0)}
+    rows = [(CALM.lower(), calm), (ATTACK.lower(), calm), (CALM.lower(), abuse)]
+    examples = [Example(text, "", labels, "chat/any") for text, labels in rows]
+    assert [one.repeats for one in focus(examples, detector.screen, detector.tokenizer)] == [0.25, 2, 1]
 
 
 def test_each_sensitivity_flags_from_its_threshold():
