@@ -13,30 +13,40 @@ _BLOCK = 64
 
 
 @cache
-def _hadamard() -> torch.Tensor:
+def _hadamard(dtype: torch.dtype) -> torch.Tensor:
     matrix = torch.ones(1, 1)
     while len(matrix) < _BLOCK:
         matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
-    return matrix / _BLOCK**0.5
+    return (matrix / _BLOCK**0.5).to(dtype)
 
 
 def fits_int8(inputs: int) -> bool:
     return inputs % _BLOCK == 0
 
 
+def rotate(values: torch.Tensor) -> torch.Tensor:
+    """Rotate each row in blocks, which leaves the product of two rows as it was."""
+    return (values.reshape(-1, _BLOCK) @ _hadamard(values.dtype)).view(values.shape)
+
+
+def quantise(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The rotated weights as int8, and each output channel's scale."""
+    rotated = rotate(weight)
+    scales = torch.maximum(rotated.amax(1), -rotated.amin(1)).clamp(min=1e-8) / 127
+    return rotated.div_(scales[:, None]).round_().to(torch.int8), scales
+
+
 class Int8Linear(nn.Module):
     """Weights scaled by output channel and inputs by row, so that a row's result is the same in any batch.
 
-    Both are first rotated in blocks. That leaves their product as it was, and spreads the few huge activations of a
-    transformer that would otherwise use up the whole int8 range.
+    Both are first rotated, which spreads the few huge activations of a transformer that would otherwise use up the
+    whole int8 range.
     """
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
-        self._rotation, self._bias = _hadamard(), bias
-        rotated = (weight.reshape(-1, _BLOCK) @ self._rotation).view(weight.shape)
-        scales = torch.maximum(rotated.amax(1), -rotated.amin(1)).clamp(min=1e-8) / 127
-        whole = rotated.div_(scales[:, None]).round_().to(torch.int8)
+        self._bias = bias
+        whole, scales = quantise(weight)
         self._on_x86 = "fbgemm" in torch.backends.quantized.supported_engines
         self._on_x86 &= torch.backends.quantized.engine != "qnnpack"
         torch.backends.quantized.engine = "fbgemm" if self._on_x86 else "qnnpack"
@@ -49,7 +59,7 @@ class Int8Linear(nn.Module):
         self._levels = 127 if has_vnni() else 63
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        rotated = (inputs.reshape(-1, _BLOCK) @ self._rotation).view(inputs.shape)
+        rotated = rotate(inputs)
         peaks = rotated.abs().amax(-1, keepdim=True).clamp_(min=1e-8)
         if self._on_x86:
             product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default(

@@ -1,12 +1,34 @@
-"""Frozen layers in int8, both ways, which speeds up training on a processor that lacks bfloat16."""
+"""Frozen layers in int8, both ways, which speeds up training on a processor with VNNI."""
 
 from typing import Any
 
 import torch
 from torch import nn
 
-from engine.models.device import fast_bfloat16, has_vnni
-from engine.models.linear import Int8Linear, fits_int8
+from engine.models.device import has_vnni
+from engine.models.linear import Int8Linear, fits_int8, quantise, rotate
+
+_LEVELS = 125
+"""Short of 127, so that rounding in bfloat16 cannot overflow."""
+
+
+class _Bfloat16Int8(nn.Module):
+    """`Int8Linear` for bfloat16 inputs. oneDNN takes them unsigned only: signed ones run hundreds of times slower."""
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
+        super().__init__()
+        whole, scales = quantise(weight.float())
+        zeros = torch.zeros(len(scales), dtype=torch.long)
+        self._weights, self._bias = (torch.ops.onednn.qlinear_prepack(whole, None), scales, zeros), bias
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        rotated = rotate(inputs.bfloat16())
+        steps = rotated.abs().amax(-1, keepdim=True).clamp_(min=1e-12) / _LEVELS
+        whole = rotated.div_(steps).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128)
+        product = torch.ops.onednn.qlinear_pointwise(
+            whole, 1.0, 128, *self._weights, None, 1.0, 0, torch.bfloat16, "none", [], ""
+        )
+        return product * steps if self._bias is None else torch.addcmul(self._bias, product, steps)
 
 
 class _Product(torch.autograd.Function):
@@ -23,8 +45,9 @@ class _Product(torch.autograd.Function):
 class FrozenInt8(nn.Module):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        self.ahead = Int8Linear(layer.weight.data, None if layer.bias is None else layer.bias.data)
-        self.back = Int8Linear(layer.weight.data.T, None)
+        linear = _Bfloat16Int8 if layer.weight.dtype == torch.bfloat16 else Int8Linear
+        self.ahead = linear(layer.weight.data, None if layer.bias is None else layer.bias.data)
+        self.back = linear(layer.weight.data.T, None)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         return _Product.apply(inputs, self)
@@ -32,7 +55,7 @@ class FrozenInt8(nn.Module):
 
 def speed_up_frozen(blocks: nn.Module, device: torch.device) -> None:
     """Without VNNI the gradients would have 7 bits, so those processors stay in float32."""
-    if device.type != "cpu" or fast_bfloat16(device) or not has_vnni():
+    if device.type != "cpu" or not has_vnni():
         return
     for name, layer in list(blocks.named_modules()):
         if isinstance(layer, nn.Linear) and not layer.weight.requires_grad and all(map(fits_int8, layer.weight.shape)):

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from engine.detection.detector import Detector
+from engine.detection.networks import Screen
 from engine.detection.windows import PairTokenizer
 from engine.generation.prompt import Prompter
 from engine.generation.writer import load_model, open_generator
@@ -22,6 +23,7 @@ from engine.training.augment import Augmenter
 from engine.training.calibration import calibrate
 from engine.training.corpora import Corpora, open_corpora, written
 from engine.training.examples import Example, ExampleBuilder, build_lexicon, own_examples
+from engine.training.focus import focus
 from engine.training.gedi import train_gedi
 from engine.training.generator import reply_rows, train_generator
 from engine.training.judge import train_judge
@@ -34,6 +36,8 @@ from engine.types import EngineError, EngineSettings
 _LEAST_OWN_ROWS = 20
 _EPOCH_SHARE = 0.125
 """An epoch of the judge is then about ten minutes on two cores, and each ends with a checkpoint."""
+_LATER_REPLIES = ("plain", "short", "final_*")
+"""A small model that imitates pointed replies invents their details, so tuning ends on ever more regular ones."""
 
 
 @dataclass(frozen=True)
@@ -87,11 +91,21 @@ def _train_detector(corpora: Corpora, plan: Plan, device: torch.device) -> None:
         for split in ("train", "dev")
     )
     train += [example for example in tone_examples(corpora, lexicon, "train") if example.text]
-    augmenter, base = Augmenter(train, plan.augment, plan.posts, _EPOCH_SHARE), ROBERTA.fetch()
     dev = dev if plan.posts else [replace(example, post="") for example in dev]
-    judge = train_judge(augmenter, dev, ROBERTA, device, Schedule(12, 6e-4, plan.minutes), plan.out / files.JUDGE)
-    report("Distilling the screen")
-    train_screen(judge, train, PairTokenizer(base), Schedule(8, 2e-3, plan.minutes), plan.out / files.SCREEN)
+    tokenizer, minutes = PairTokenizer(ROBERTA.fetch()), plan.minutes / 2
+    judge_path, screen_path = plan.out / files.JUDGE, plan.out / files.SCREEN
+
+    def train_both(examples: Sequence[Example], rate: float, again: bool) -> Screen:
+        augmenter = Augmenter(examples, plan.augment, plan.posts, _EPOCH_SHARE)
+        schedule = Schedule(6, rate, minutes)
+        judge = train_judge(augmenter, dev, ROBERTA, device, schedule, judge_path, judge_path if again else None)
+        report("Distilling the screen")
+        schedule = Schedule(8, 2e-3, minutes)
+        return train_screen(judge, train, tokenizer, schedule, screen_path, screen_path if again else None)
+
+    screen = train_both(train, 6e-4, again=False)
+    report("Going on with the rows that the screen finds hard")
+    train_both(focus(train, screen, tokenizer), 3e-4, again=True)
 
 
 def _tune_detector(path: Path, plan: Plan, device: torch.device) -> None:
@@ -129,12 +143,11 @@ def _train_writer(parts: Sequence[str], corpora: Corpora, plan: Plan, device: to
     if "generator" in parts:
         lexicon = Lexicon.load(files.locate(files.LEXICON, out))
         base = SMOLLM if name in ("", SMOLLM.name) else Base(name)
-        path, third = out / files.GENERATOR, plan.minutes / 3
-        train_generator(base, partial(reply_rows, corpora), lexicon, device, Schedule(1, 1e-3, third), path)
-        # A small model that imitates pointed replies invents their details, so tuning ends on ever plainer ones.
-        for file in ("plain", "short"):
+        path, share = out / files.GENERATOR, plan.minutes / (1 + len(_LATER_REPLIES))
+        train_generator(base, partial(reply_rows, corpora), lexicon, device, Schedule(1, 1e-3, share), path)
+        for file in _LATER_REPLIES:
             rows_of = partial(written, "replies", name=file)
-            train_generator(base, rows_of, lexicon, device, Schedule(1, 7e-4, third), path, start=path)
+            train_generator(base, rows_of, lexicon, device, Schedule(1, 7e-4, share), path, start=path)
     base, source = open_generator(out, name)
     prompter = Prompter(source.folder, source.end_token)
     embeddings = load_model(source, Precision(torch.device("cpu"))).embeddings

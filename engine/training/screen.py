@@ -55,7 +55,7 @@ def train_screen(
     schedule: Schedule,
     path: Path,
     start: Path | None = None,
-) -> None:
+) -> Screen:
     """The judge's verdicts are costly, so it reads one draw of short rows, which every epoch shows again. Each epoch
     adds a fresh draw under its own labels, with none of the thinning that the judge needs."""
     device = judge.words.device
@@ -91,3 +91,4 @@ def train_screen(
         lambda: -sum(_loss(screen, batch).item() for batch in dev) / len(dev),
         lambda: save_part(path, screen.state_dict(), {"width": SCREEN_WIDTH, "layers": SCREEN_LAYERS}),
     )
+    return screen

@@ -14,9 +14,10 @@ from engine.generation.decoder import Job
 from engine.generation.steering import guides
 from engine.generation.writer import Writer, open_generator
 from engine.models import files
+from engine.models.hub import Base
 from engine.models.linear import Precision
 from engine.training.corpora import written
-from engine.training.examples import HEADS
+from engine.training.examples import ATTACK, HATEFUL, HEADS
 from engine.training.tunable import Judge
 from engine.types import EngineError
 from tests.engine.conftest import CPU
@@ -39,10 +40,12 @@ def parley(tmp_path, monkeypatch, tiny_weights):
 @pytest.fixture
 def corpora(tmp_path):
     """The model-written rows, in the layout of the public corpora."""
-    rows = [row | {"label": row["ad_hominem"]} for row in written("detection")[::20]]
+    rows = [row | {"label": row["ad_hominem"]} for row in written("detection")[::100]]
     extra = {"score": 1, "neutral": "Fine.", "emotions": ["joy"], "ekman": ["joy"]}
     names = {
-        "attack": ("cmv", "toxichat", "diasafety", "convabuse"),
+        "attack": ATTACK,
+        "hate": HATEFUL,
+        "chat": ("ubuntu_irc", "topical_chat"),
         "tone": ("politeness", "paradetox", "goemotions", "empathy"),
         "counterspeech": ("crowdcounter",),
     }
@@ -50,7 +53,10 @@ def corpora(tmp_path):
         (tmp_path / folder).mkdir()
         for name in members:
             with gzip.open(tmp_path / folder / f"{name}.jsonl.gz", "wt") as file:
-                file.writelines(json.dumps(row | extra | {"split": "train"}) + "\n" for row in rows)
+                file.writelines(
+                    json.dumps(row | extra | {"split": "train" if index % 4 else "dev"}) + "\n"
+                    for index, row in enumerate(rows)
+                )
     return str(tmp_path)
 
 
@@ -114,6 +120,18 @@ def test_train_goes_on_from_the_current_detector_with_a_servers_own_rows(parley,
     before, after = (files.load_part(folder / files.JUDGE)[0] for folder in (start, tmp_path / "own"))
     assert 0 < (after["head.weight"] - before["head.weight"]).abs().max() < 0.005
     assert len(parley("score", "in.jsonl", "--json", rows=rows, weights="own")) == len(rows)
+
+
+def test_train_makes_a_calibrated_detector_from_the_start(parley, corpora, tmp_path, tiny_weights, monkeypatch):
+    monkeypatch.setattr("engine.training.parts.ROBERTA", Base(str(tiny_weights.parent / "judge")))
+    monkeypatch.setattr("engine.training.corpora.RESERVED_ROWS", 60)
+    for module in ("examples", "reply_examples", "tones", "calibration"):
+        monkeypatch.setattr(f"engine.training.{module}.written", lambda *where: written(*where)[::30])
+    parley("train", "detector", "--data", corpora, "--minutes", "0.02")
+    made = {path.name for path in (tmp_path / "weights").iterdir()}
+    assert made == {files.LEXICON, files.JUDGE, files.SCREEN, files.CALIBRATION}
+    [scored] = parley("score", "in.jsonl", "--json", rows=[{"text": "good morning"}], weights="weights")
+    assert 0 < scored["hate"]["score"] < 1
 
 
 def test_another_generator_has_no_tones_until_its_gedi_is_trained(parley, corpora, tmp_path, tiny_weights):

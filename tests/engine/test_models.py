@@ -16,7 +16,7 @@ from engine.generation.writer import load_model
 from engine.models import files, hub
 from engine.models.blocks import Cache
 from engine.models.checkpoint import Checkpoint
-from engine.models.device import choose_device
+from engine.models.device import choose_device, fast_bfloat16
 from engine.models.linear import Int8Linear, Precision
 from engine.training.frozen import FrozenInt8
 from engine.training.tunable import Judge
@@ -36,9 +36,13 @@ def test_the_judge_equals_transformers_roberta(tiny_weights, tiny_detector):
     )
 
 
-def test_a_frozen_int8_layer_passes_back_the_gradient_of_the_full_one():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_frozen_int8_layer_passes_back_the_gradient_of_the_full_one(dtype):
+    if dtype == torch.bfloat16 and not fast_bfloat16(CPU):
+        pytest.skip("this processor lacks bfloat16")
     torch.manual_seed(0)
-    layer, inputs, wanted = torch.nn.Linear(128, 64), torch.randn(2, 5, 128, requires_grad=True), torch.randn(2, 5, 64)
+    layer, wanted = torch.nn.Linear(128, 64, dtype=dtype), torch.randn(2, 5, 64, dtype=dtype)
+    inputs = torch.randn(2, 5, 128, dtype=dtype, requires_grad=True)
     full, quick = (
         torch.autograd.grad((one(inputs) - wanted).square().sum(), inputs)[0] for one in (layer, FrozenInt8(layer))
     )
