@@ -121,9 +121,10 @@ def _prepared(request: ReplyRequest, detector: Detector) -> ReplyRequest:
 
 def withheld(requests: Sequence[ReplyRequest], detector: Detector) -> dict[int, Reply]:
     """A fixed line for each request that may hold a risk. The judge reads every one, whatever the screen says."""
-    logits = detector.logits([replace(request.message, post="") for request in requests], screened=False).tolist()
+    vetted = {index: request for index, request in enumerate(requests) if not request.raw}
+    logits = detector.logits([replace(request.message, post="") for request in vetted.values()], screened=False)
     return {
         index: fixed_line(request, found[0])
-        for index, request in enumerate(requests)
-        if not request.raw and (found := risks(logits[index], clear=False))
+        for (index, request), row in zip(vetted.items(), logits.tolist(), strict=True)
+        if (found := risks(row, clear=False))
     }
