@@ -21,6 +21,8 @@ from engine.training.examples import HEADS, Example
 from engine.training.loop import Schedule, fit, report
 from engine.training.tunable import Judge
 
+JUDGE_RATE = 3e-4
+"""At twice this learning rate, a run can diverge."""
 _MAX_WINDOWS = 6
 _SMOOTHING = 0.004
 _CPU_DEV_ROWS = 1800

@@ -26,7 +26,7 @@ from engine.training.examples import Example, ExampleBuilder, build_lexicon, own
 from engine.training.focus import focus
 from engine.training.gedi import train_gedi
 from engine.training.generator import reply_rows, train_generator
-from engine.training.judge import train_judge
+from engine.training.judge import JUDGE_RATE, train_judge
 from engine.training.loop import Schedule, report
 from engine.training.reply_examples import stance_examples, tone_examples
 from engine.training.salience import train_salience
@@ -95,17 +95,17 @@ def _train_detector(corpora: Corpora, plan: Plan, device: torch.device) -> None:
     tokenizer, minutes = PairTokenizer(ROBERTA.fetch()), plan.minutes / 2
     judge_path, screen_path = plan.out / files.JUDGE, plan.out / files.SCREEN
 
-    def train_both(examples: Sequence[Example], rate: float, again: bool) -> Screen:
+    def train_both(examples: Sequence[Example], again: bool) -> Screen:
         augmenter = Augmenter(examples, plan.augment, plan.posts, _EPOCH_SHARE)
-        schedule = Schedule(6, rate, minutes)
+        schedule = Schedule(6, JUDGE_RATE, minutes)
         judge = train_judge(augmenter, dev, ROBERTA, device, schedule, judge_path, judge_path if again else None)
         report("Distilling the screen")
         schedule = Schedule(8, 2e-3, minutes)
         return train_screen(judge, train, tokenizer, schedule, screen_path, screen_path if again else None)
 
-    screen = train_both(train, 6e-4, again=False)
+    screen = train_both(train, again=False)
     report("Going on with the rows that the screen finds hard")
-    train_both(focus(train, screen, tokenizer), 3e-4, again=True)
+    train_both(focus(train, screen, tokenizer), again=True)
 
 
 def _tune_detector(path: Path, plan: Plan, device: torch.device) -> None:
