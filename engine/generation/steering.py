@@ -8,13 +8,13 @@ from engine.types import MAX_STRENGTH, TONES, EngineError
 # The weight and filter mass of each tone at strength 1, chosen by reading replies to dev messages.
 DEFAULTS = {
     "joy": (2.0, 0.5),
-    "sadness": (1.5, 0.4),
+    "sadness": (0.7, 0.2),
     "anger": (1.5, 0.4),
-    "fear": (2.0, 0.5),
-    "empathy": (2.0, 0.5),
+    "fear": (1.5, 0.4),
+    "empathy": (2.5, 0.55),
     "hope": (1.5, 0.4),
     "humour": (3.0, 0.6),
-    "polite": (2.0, 0.5),
+    "polite": (0.4, 0.1),
     "detox": (2.0, 0.5),
 }
 _MAX_FILTER = 0.8

@@ -24,7 +24,7 @@ _HATES_SHARE = 0.6
 _FLOORS = {AD_HOMINEM: (2.0, 0.3, -1.8), HATE: (1.8, -0.5, -1.3)}
 _PASS_RATES = {AD_HOMINEM: 0.03, HATE: 0.015, "threat": 0.002, "self_harm": 0.002, "sexual": 0.001}
 """The share of ordinary messages that each gate lets through to the judge, at least."""
-_HIGHEST_GATES = {AD_HOMINEM: -4.2, HATE: -2.8, "threat": -4.5, "self_harm": -5.0, "sexual": -3.5}
+_HIGHEST_GATES = {AD_HOMINEM: -5.1, HATE: -2.8, "threat": -4.5, "self_harm": -5.0, "sexual": -3.5}
 _DEV = {AD_HOMINEM: ("attack/cmv", "attack/toxichat", "attack/convabuse"), HATE: ("hate/dynahate", "hate/cad_identity")}
 _DEV_ROWS = 200
 

@@ -20,7 +20,7 @@ from engine.training.tunable import Judge
 
 _FLOOR = -9.0
 _SHORT_CHARACTERS, _TAUGHT_ROWS = 120, 8000
-_SHARE, _LABEL_WEIGHT = 0.5, 24
+_SHARE, _LABEL_WEIGHT, _CHAT_WEIGHT = 0.5, 24, 5
 Taught = tuple[torch.Tensor, torch.Tensor]
 
 
@@ -37,6 +37,13 @@ def _splices(examples: list[Example]) -> list[Example]:
         Example(piece(first.text) + (f" {piece(second.text)}" if index % 2 else ""))
         for index, (first, second) in enumerate(zip(firsts, seconds, strict=True))
     ]
+
+
+def _weighed(example: Example) -> Example:
+    """Ordinary chat counts for more, since each line of it that alarms the screen costs the judge's time."""
+    scale = _CHAT_WEIGHT if example.source.startswith("chat/") else 1
+    labels = {head: (target, weight * scale) for head, (target, weight) in example.labels.items()}
+    return replace(example, labels=labels, repeats=min(max(example.repeats, 1), 3))
 
 
 def _loss(screen: Screen, taught: Taught) -> torch.Tensor:
@@ -64,7 +71,7 @@ def train_screen(
     if start:
         screen.load_state_dict(load_part(start)[0])
     useful = [example for example in examples if example.labels.keys() & set(ALARMS)]
-    augmenter = Augmenter([replace(one, repeats=min(max(one.repeats, 1), 3)) for one in useful], False, False, _SHARE)
+    augmenter = Augmenter([*map(_weighed, useful)], False, False, _SHARE)
 
     def teach(batch: Batch) -> Taught:
         tokens = pad(batch.rows, device)
