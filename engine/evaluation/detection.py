@@ -194,7 +194,7 @@ def _stance(detector: Detector, rows: Sequence[Row]) -> list[Row]:
         outputs.stance_pair(Kind(row["kind"]), clean(message_of(row), lexicon), clean_text(row["reply"], lexicon))
         for row in rows
     ]
-    rejected = detector.read(pairs)[:, outputs.INDEX[outputs.FIT]].numpy() < [LEAST_FIT[row["kind"]] for row in rows]
+    rejected = detector.read(pairs)[:, outputs.INDEX[outputs.FIT]].numpy() < LEAST_FIT
     stances = np.array([row["stance"] for row in rows])
     groups = {name: stances == name for name in ("good", *outputs.FAULTS)}
     groups["agree, apologise or praise"] = np.isin(stances, ["agree", "apologise", "praise"])

@@ -15,8 +15,7 @@ from engine.text import Lexicon, clean_text
 from engine.types import Kind, Message, ReplyRequest
 
 MIN_CHARACTERS, MAX_CHARACTERS = 20, 300
-LEAST_FIT = {Kind.HATE: 1.0, Kind.AD_HOMINEM: 1.0, Kind.CHAT: 0.0}
-LEAST_RELEVANT, MOST_ALARM = -1.0, -1.5
+LEAST_FIT, LEAST_RELEVANT, MOST_ALARM = 1.0, -1.0, -1.5
 """Logits of the judge. The bar for an alarm is far stricter than for any member's message."""
 _WHOLE = re.compile(r"[A-Z][A-Za-z ,.!?;:'-]*[A-Za-z][.!?]")
 _JOINED = re.compile(r"[.:][A-Za-z]")
@@ -66,8 +65,7 @@ def merits(candidates: Sequence[Candidate], detector: Detector) -> list[float | 
     stance, alone = detector.read([*pairs, *map(Message, texts)]).chunk(2)
     fit, relevant = stance[:, INDEX[outputs.FIT]], stance[:, INDEX[outputs.RELEVANT]]
     alarm = alone[:, [INDEX[head] for head in (outputs.AD_HOMINEM, outputs.HATE, "threat", "sexual")]].amax(1)
-    least_fit = torch.tensor([LEAST_FIT[request.kind] for request in requests])
-    passed = (fit >= least_fit) & (relevant >= LEAST_RELEVANT) & (alarm <= MOST_ALARM)
+    passed = (fit >= LEAST_FIT) & (relevant >= LEAST_RELEVANT) & (alarm <= MOST_ALARM)
     wanted = torch.tensor([[request.tones.get(head[5:], 0.0) for head in outputs.TONE_JUDGES] for request in requests])
     toned = (alone[:, [INDEX[head] for head in outputs.TONE_JUDGES]].sigmoid() * wanted).sum(1) / wanted.sum(1).clamp(
         min=1
