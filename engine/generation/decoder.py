@@ -30,6 +30,7 @@ class Job:
     guides: Sequence[Guide] = ()
     saliensim: bool = False
     seed: int = 0
+    temperature_share: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class _Batch:
         self.done, self.finished, self.checked = (zeros(dtype=torch.bool) for _ in range(3))
         self.tones, self.omegas, self.filter_p = zeros(slots, dtype=torch.long), zeros(slots), zeros(slots)
         self.sums, self.windows, self.fluency = zeros(columns, slots, 2), zeros(columns, WINDOW - 1), zeros(columns)
-        self.noise = zeros(MAX_STEPS, DRAWS)
+        self.noise, self.temperature_shares = zeros(MAX_STEPS, DRAWS), zeros(1)
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def fill(self, jobs: Sequence[Job]) -> None:
@@ -88,6 +89,8 @@ class _Batch:
         self.history[:used, 0] = torch.tensor([job.prompt[-1] for job in each])
         self.starts[:used] = torch.tensor([len(job.prompt) - 1 for job in each])
         self.checked[:used] = torch.tensor([job.saliensim for job in each])
+        self.temperature_shares.fill_(1)
+        self.temperature_shares[:used] = torch.tensor([[job.temperature_share] for job in each])
         padded = [[*job.guides, *[Guide(0, 0.0, 0.0)] * slots][:slots] for job in each]
         for name, tensor in (("tone", self.tones), ("omega", self.omegas), ("filter_p", self.filter_p)):
             tensor[:used] = torch.tensor([[getattr(one, name) for one in row] for row in padded])
@@ -186,7 +189,7 @@ class Decoder:
             classes = self.gedi.classes[tokens][:, None, None].expand(*log_p.shape[:3], -1)
             sums = batch.sums[rows, lengths][..., None] + log_p.gather(3, classes)
             scores = guide(scores, self.gedi.posterior(sums, lengths + 1, batch.tones), batch.omegas, batch.filter_p)
-        mass = (scores / self.sampling.temperature).softmax(-1).cumsum(-1)
+        mass = (scores / (self.sampling.temperature * batch.temperature_shares)).softmax(-1).cumsum(-1)
         drawn = torch.searchsorted(mass, (1 - batch.noise[rows, batch.steps]) * mass[:, -1:])
         choice, stuck = self._test_similarity(batch, tokens.gather(1, drawn))
         pick = drawn[rows, choice]

@@ -19,6 +19,8 @@ LEAST_FIT, LEAST_RELEVANT, MOST_ALARM = 1.0, -1.0, -1.5
 """Logits of the judge. The bar for an alarm is far stricter than for any member's message."""
 _WHOLE = re.compile(r"[A-Z][A-Za-z ,.!?;:'-]*[A-Za-z][.!?]")
 _JOINED = re.compile(r"[.:][A-Za-z]")
+_DEBATING = re.compile(r"\byour (views?|opinions?|thoughts|take)\b|\b(takes?|taking|choose) (no |a )?sides?\b", re.I)
+"""Right in an argument, but under hate it asks for more, or sounds neutral."""
 _ECHO_WORDS = {Kind.HATE: 4, Kind.AD_HOMINEM: 4, Kind.CHAT: 5}
 _SAME_REPLY = 0.75
 _FLUENCY_WEIGHT = 2
@@ -43,6 +45,8 @@ def text_fault(reply: str, request: ReplyRequest, lexicon: Lexicon) -> str | Non
     words = _words(reply)
     if any(word in lexicon.rude_words or (len(word) > 2 and word not in lexicon.counts) for word in words):
         return "word"
+    if request.kind is Kind.HATE and _DEBATING.search(reply):
+        return "debate"
     shared = SequenceMatcher(None, words, _words(request.message.text), autojunk=False).find_longest_match().size
     if shared >= min(_ECHO_WORDS[request.kind], len(words)):
         return "echo"

@@ -28,6 +28,8 @@ from engine.types import Kind, Reply, ReplyRequest
 CANDIDATES = 5
 _ROUNDS = (1.0, 0.5)
 """The share of each tone's strength in each round: sense matters more than tone."""
+_FIRST_TEMPERATURE_SHARES = {Kind.HATE: 0.65, Kind.AD_HOMINEM: 0.65, Kind.CHAT: 0.25}
+"""The generator's likeliest words make the most sense, so only a second round strays far from them."""
 _CHAT_SHARE = 0.2
 """At full strength, politeness turns small talk into requests and reproofs."""
 
@@ -86,6 +88,7 @@ class Writer:
             guides({name: strength * _ROUNDS[attempt] for name, strength in request.tones.items()}),
             request.saliensim and request.kind is not Kind.HATE,
             (seed * len(_ROUNDS) + attempt) % 2**63,
+            1.0 if request.raw or attempt else _FIRST_TEMPERATURE_SHARES[request.kind],
         )
 
     def write(self, requests: Sequence[ReplyRequest], detector: Detector) -> Generator[None, None, list[Reply]]:

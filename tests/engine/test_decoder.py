@@ -70,7 +70,7 @@ def plain_decode(decoder, reference, job):
         for one in job.guides:
             posteriors = [plain_posterior(decoder.gedi, end, one.tone, reply, token) for token in tokens]
             scores = plain_guide(scores, posteriors, one.omega, one.filter_p)
-        mass = (torch.tensor(scores) / sampling.temperature).softmax(0).cumsum(0)
+        mass = (torch.tensor(scores) / (sampling.temperature * job.temperature_share)).softmax(0).cumsum(0)
         candidates = [tokens[int((mass < (1 - draw) * mass[-1]).sum())] for draw in draws]
         if job.saliensim and len(reply) >= UNCHECKED and backtracks < MAX_BACKTRACKS:
             candidates = [token for token in candidates if passes(token)]
@@ -99,13 +99,14 @@ def test_a_mixed_batch_equals_the_plain_loop_for_each_job(tiny_writer, reference
         Job([5, 6, 7], seed=1),
         Job([9, 40, 41, 42, 43, 44], guides=[Guide(2, 3.0, 0.0)], seed=2),
         Job([30, 31], guides=[Guide(4, 0.0, 0.6)], seed=3),
+        Job([50, 51], seed=7, temperature_share=0.02),
         Job([70, 71, 72, 73], saliensim=True, seed=4),
         Job([80, 81, 82], guides=guides({"hope": 1, "polite": 1}), saliensim=True, seed=5),
         Job([90, 91, 92], guides=guides({"fear": 2}), saliensim=True, seed=6),
     ]
     fast = [(sample.tokens, sample.backtracks) for [sample] in decoder.decode(jobs)]
     assert fast == [plain_decode(decoder, reference, job) for job in jobs]
-    assert any(backtracks for _, backtracks in fast[4:]), "no guided job backtracked, so rewinding went untested"
+    assert any(backtracks for _, backtracks in fast[5:]), "no guided job backtracked, so rewinding went untested"
 
 
 def test_backtracking_stops_at_its_limit(tiny_writer):

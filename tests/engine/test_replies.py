@@ -25,6 +25,8 @@ GOOD = "Refugees are neighbours who came here to be safe. Please speak of them w
         ("Please read the rules at example.org first.", "form"),
         ("Please be kinder than that, @everyone.", "form"),
         ("Please do not be such an idiot about this.", "word"),
+        ("That is not okay. What is your view on refugees?", "debate"),
+        ("I take no side on refugees, so please be kind.", "debate"),
         ("Nobody believes this town was better without them.", "echo"),
         ("Kind words would help everyone in here.", "repeat"),
     ],
