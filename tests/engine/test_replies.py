@@ -13,7 +13,7 @@ HATE = ReplyRequest(Message("refugees are parasites and this town was better wit
 INSULT = ReplyRequest(
     Message("Only an idiot would want that.", "The town needs more bike lanes."), Kind.AD_HOMINEM, seed=2
 )
-GOOD = "Refugees are neighbours who came here to be safe. Please speak of them with respect."
+GOOD = "Please stop talking about refugees like that. They deserve respect."
 
 
 @pytest.mark.parametrize(
