@@ -64,9 +64,12 @@ async def status(interaction: Interaction) -> None:
         pending = await records.count(Action, Action.state == ActionState.PENDING)
         answers = await records.count(Answer, Answer.created_at > utcnow() - timedelta(hours=1))
     faults = warnings(member_of(interaction), settings)
+    recent = bot.faults.recent(guild.id)
+    if bot.database.fault and all(fault.text != bot.database.fault for fault in recent):
+        faults.append(f"⚠️ {clip(bot.database.fault, 250)}")  # Another server or a scheduled job met it first.
     faults += [
         f"⚠️ {clip(fault.text, 250)} ({counted(fault.count, 'time')}, last {format_dt(fault.last_at, 'R')})"
-        for fault in bot.faults.recent(guild.id)
+        for fault in recent
     ]
     queue = f"{counted(bot.intake.waiting(guild.id), 'message')} to judge, {counted(pending, 'action')} to carry out"
     try:
