@@ -26,8 +26,9 @@ run: install
 	echo "DISCORD_TOKEN is not set, so this is the demo: the real bot and models in a simulated server."; \
 	exec .venv/bin/parley demo
 
+# Two workers with a thread each are quicker than one with two.
 test: install
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	.venv/bin/ruff check .

@@ -38,7 +38,13 @@ def parley(tmp_path, monkeypatch, tiny_weights):
 
 
 @pytest.fixture
-def corpora(tmp_path):
+def few_written_rows(monkeypatch):
+    for module in ("calibration", "examples", "generator", "parts", "reply_examples", "tones"):
+        monkeypatch.setattr(f"engine.training.{module}.written", lambda *at, **name: written(*at, **name)[::30])
+
+
+@pytest.fixture
+def corpora(tmp_path, few_written_rows):
     """The model-written rows, in the layout of the public corpora."""
     rows = [row | {"label": row["ad_hominem"]} for row in written("detection")[::100]]
     extra = {"score": 1, "neutral": "Fine.", "emotions": ["joy"], "ekman": ["joy"]}
@@ -110,7 +116,9 @@ def test_evaluate_measures_a_servers_own_rows_beside_the_baselines(parley):
     assert table[0]["Recall"]["value"] == table[0]["AUC"]["value"] == 1
 
 
-def test_train_goes_on_from_the_current_detector_with_a_servers_own_rows(parley, tmp_path, tiny_weights):
+def test_train_goes_on_from_the_current_detector_with_a_servers_own_rows(
+    parley, tmp_path, tiny_weights, few_written_rows
+):
     start = shutil.copytree(tiny_weights, tmp_path / "start")
     about = files.load_part(start / files.JUDGE)[1]
     judge = Judge(Path(about["base"]["name"]), CPU, len(HEADS), None)
@@ -125,8 +133,6 @@ def test_train_goes_on_from_the_current_detector_with_a_servers_own_rows(parley,
 def test_train_makes_a_calibrated_detector_from_the_start(parley, corpora, tmp_path, tiny_weights, monkeypatch):
     monkeypatch.setattr("engine.training.parts.ROBERTA", Base(str(tiny_weights.parent / "judge")))
     monkeypatch.setattr("engine.training.corpora.RESERVED_ROWS", 60)
-    for module in ("examples", "reply_examples", "tones", "calibration"):
-        monkeypatch.setattr(f"engine.training.{module}.written", lambda *where: written(*where)[::30])
     parley("train", "detector", "--data", corpora, "--minutes", "0.02")
     made = {path.name for path in (tmp_path / "weights").iterdir()}
     assert made == {files.LEXICON, files.JUDGE, files.SCREEN, files.CALIBRATION}
