@@ -1,6 +1,7 @@
 """The `parley` command. Heavy imports wait for the subcommand that needs them."""
 
 import asyncio
+import gc
 import importlib.util
 import sys
 from pathlib import Path
@@ -88,6 +89,8 @@ def _config(ctx: typer.Context) -> "Config":
 
 
 def main() -> None:
+    # At the default of 700, a burst of messages sets off full collections, which halt the models and the gateway alike.
+    gc.set_threshold(50_000)
     try:
         app()
     except (StartupError, EngineError, Refusal, ConnectionError) as error:

@@ -18,7 +18,7 @@ from engine.models.files import CALIBRATION, JUDGE, LEXICON, SCREEN, load_part, 
 from engine.models.hub import Base
 from engine.models.linear import Precision
 from engine.text import Lexicon, clean
-from engine.types import Kind, Message, Scores
+from engine.types import Kind, Message, Scores, Sensitivity
 
 NOTHING = -20.0
 """The logit of a head that had nothing to read."""
@@ -50,6 +50,15 @@ class Windows:
             columns = torch.tensor([INDEX[name] for name in SERVED if name.startswith(prefix)])
             pooled[owners[best, None], columns] = logits[best][:, columns]
         return pooled
+
+
+@dataclass(frozen=True)
+class Glance:
+    """What the screen alone makes of a message."""
+
+    scores: Scores | None
+    """Its final scores, unless the judge must read it."""
+    alarming: bool
 
 
 @dataclass
@@ -85,12 +94,24 @@ class Detector:
     def score(self, messages: Sequence[Message], screened: bool = True) -> list[Scores]:
         return [self.calibration.scores(logits) for logits in self.logits(messages, screened).tolist()]
 
+    def glance(self, messages: Sequence[Message]) -> list[Glance]:
+        windows = self.windows([clean(message, self.lexicon) for message in messages])
+        logits = windows.pool(self.screen_logits(windows))
+        return [
+            Glance(None if doubtful else scores, bool(scores.risks) or scores.kind(Sensitivity.HIGH) is not Kind.CHAT)
+            for scores, doubtful in zip(
+                map(self.calibration.scores, logits.tolist()), self._passes_gate(logits).tolist(), strict=True
+            )
+        ]
+
+    def _passes_gate(self, logits: torch.Tensor) -> torch.Tensor:
+        return (logits >= torch.tensor([self.calibration.gates.get(head, math.inf) for head in SERVED])).any(1)
+
     def logits(self, messages: Sequence[Message], screened: bool = True) -> torch.Tensor:
         """[messages, SERVED] for raw messages. Unless `screened`, the judge reads every window and every post."""
         windows = self.windows([clean(message, self.lexicon) for message in messages])
         logits = self.screen_logits(windows)
-        gates = torch.tensor([self.calibration.gates.get(head, math.inf) if screened else -math.inf for head in SERVED])
-        if picked := (logits >= gates).any(1).nonzero()[:, 0].tolist():
+        if picked := (self._passes_gate(logits) | (not screened)).nonzero()[:, 0].tolist():
             judged = self._judge(windows, picked, _WORTH_THE_POST if screened else -math.inf)
             logits[picked] = judged - _SCREENS_SAY * (judged - logits[picked]).clamp(min=0)
         return windows.pool(logits)

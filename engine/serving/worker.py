@@ -1,7 +1,8 @@
 """The one thread that runs the models.
 
-Two threads would fight over the same cores. This one takes turns instead: a batch of messages, a few explanations,
-one decoding step. So a card never waits for a reply, and a reply still moves during a raid.
+Two threads would fight over the same cores. This one takes turns instead: a batch of doubtful messages, an explanation,
+one decoding step. Before each, it screens what has arrived and judges a batch of what alarmed the screen. So a likely
+attack waits neither for a reply nor for a backlog of chat, and everything else still moves during a raid.
 """
 
 import logging
@@ -20,10 +21,13 @@ from engine.generation.writer import Writer, withheld
 from engine.types import EngineError, Kind, Message, Reply, ReplyRequest, Scores
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
+_Model = Callable[[Sequence[Message]], list[Result]]
 log = logging.getLogger(__name__)
 BATCH_LIMITS = {"cpu": (128, 4), "cuda": (2048, 100)}
 """Messages, and reply requests, in one batch."""
-_EXPLANATIONS = 3
+_JUDGE_LIMITS = {"cpu": 4, "cuda": 2048}
+"""Messages in one turn of the judge, unless one call holds more. On a CPU, a long turn delays everything else."""
 
 
 @dataclass
@@ -32,11 +36,27 @@ class _Task(Generic[Item]):
     future: "Future[Any]" = field(default_factory=Future)
 
 
+@dataclass
+class _Found:
+    """One call's messages, with the scores of those that the screen cleared."""
+
+    messages: Sequence[Message]
+    scores: list[Scores | None]
+
+    @property
+    def doubtful(self) -> list[Message]:
+        return [message for message, scores in zip(self.messages, self.scores, strict=True) if scores is None]
+
+    def completed(self, judged: list[Scores]) -> list[Scores]:
+        remaining = iter(judged)
+        return [scores or next(remaining) for scores in self.scores]
+
+
 def _take(queue: deque[_Task[Item]], limit: int, size: Callable[[Item], int] = lambda _: 1) -> list[_Task[Item]]:
     tasks: list[_Task[Item]] = []
     while queue and (not tasks or size(queue[0].item) <= limit):
         task = queue.popleft()
-        if task.future.set_running_or_notify_cancel():
+        if task.future.running() or task.future.set_running_or_notify_cancel():
             tasks.append(task)
             limit -= size(task.item)
     return tasks
@@ -46,8 +66,11 @@ class Worker:
     def __init__(self, detector: Detector, writer: "Future[Writer]") -> None:
         self.detector, self.writer = detector, writer
         self.message_limit, self._request_limit = BATCH_LIMITS[detector.device.type]
+        self._judge_limit = _JUDGE_LIMITS[detector.device.type]
         self.generator_fault = ""
-        self._scoring: deque[_Task[Sequence[Message]]] = deque()
+        self._screening: deque[_Task[Sequence[Message]]] = deque()
+        self._alarming: deque[_Task[_Found]] = deque()
+        self._doubtful: deque[_Task[_Found]] = deque()
         self._explaining: deque[_Task[tuple[Message, Kind]]] = deque()
         self._replying: deque[_Task[ReplyRequest]] = deque()
         self._writing: Generator[None, None, None] | None = None
@@ -58,10 +81,11 @@ class Worker:
 
     @property
     def queued(self) -> int:
-        return sum(len(task.item) for task in self._scoring.copy()) + len(self._replying)
+        judging = sum(len(task.item.doubtful) for task in self._alarming.copy() + self._doubtful.copy())
+        return sum(len(task.item) for task in self._screening.copy()) + judging + len(self._replying)
 
     def score(self, messages: Sequence[Message]) -> "Future[list[Scores]]":
-        return self._submit(self._scoring, messages)
+        return self._submit(self._screening, messages)
 
     def explain(self, message: Message, kind: Kind) -> "Future[tuple[str, ...]]":
         return self._submit(self._explaining, (message, kind))
@@ -88,36 +112,60 @@ class Worker:
             torch.cuda.set_device(self.detector.device)
         while True:
             self._wake.clear()
-            if any([self._score(), self._explain(), self._write()]):
+            worked = False
+            for turn in (lambda: self._judge(self._doubtful), self._explain, self._write):
+                worked |= any([self._screen(), self._judge(self._alarming), turn()])
+            if worked:
                 continue
             if self._closed and not self._replying:
                 return
             self._wake.wait()
 
-    def _score(self) -> bool:
-        tasks = _take(self._scoring, self.message_limit, len)
-        if tasks:
-            try:
-                scores = iter(self._score_within_memory([message for task in tasks for message in task.item]))
-                for task in tasks:
-                    task.future.set_result([next(scores) for _ in task.item])
-            except Exception as error:
-                for task in tasks:
-                    task.future.set_exception(error)
-        return bool(tasks)
+    def _screen(self) -> bool:
+        """Answer the calls that the screen clears, and queue the others for the judge."""
+        arrived = deque(self._screening.popleft() for _ in range(len(self._screening)))
+        worked = bool(arrived)
+        while tasks := _take(arrived, self.message_limit, len):
+            for task, glances in self._each(self.detector.glance, tasks, [task.item for task in tasks]):
+                found = _Found(task.item, [glance.scores for glance in glances])
+                if not found.doubtful:
+                    task.future.set_result(found.scores)
+                else:
+                    queue = self._alarming if any(glance.alarming for glance in glances) else self._doubtful
+                    queue.append(_Task(found, task.future))
+        return worked
 
-    def _score_within_memory(self, messages: Sequence[Message]) -> list[Scores]:
+    def _judge(self, queue: deque[_Task[_Found]]) -> bool:
+        if not (tasks := _take(queue, self._judge_limit, lambda one: len(one.doubtful))):
+            return False
+        for task, judged in self._each(self.detector.score, tasks, [task.item.doubtful for task in tasks]):
+            task.future.set_result(task.item.completed(judged))
+        return True
+
+    def _each(
+        self, model: _Model[Result], tasks: list[_Task[Item]], groups: list[Sequence[Message]]
+    ) -> list[tuple[_Task[Item], list[Result]]]:
+        """Run the tasks' messages as one batch, and give each task its results. A fault fails them all."""
         try:
-            return self.detector.score(messages)
+            results = iter(self._within_memory(model, [message for group in groups for message in group]))
+        except Exception as error:
+            for task in tasks:
+                task.future.set_exception(error)
+            return []
+        return [(task, [next(results) for _ in group]) for task, group in zip(tasks, groups, strict=True)]
+
+    def _within_memory(self, model: _Model[Result], messages: Sequence[Message]) -> list[Result]:
+        try:
+            return model(messages)
         except torch.OutOfMemoryError:
             if len(messages) == 1:
                 raise
         half = len(messages) // 2
         self.message_limit = min(self.message_limit, half)
-        return self._score_within_memory(messages[:half]) + self._score_within_memory(messages[half:])
+        return self._within_memory(model, messages[:half]) + self._within_memory(model, messages[half:])
 
     def _explain(self) -> bool:
-        tasks = _take(self._explaining, _EXPLANATIONS)
+        tasks = _take(self._explaining, 1)
         for task in tasks:
             try:
                 task.future.set_result(self.detector.explain(*task.item))

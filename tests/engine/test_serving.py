@@ -2,16 +2,30 @@
 
 import asyncio
 import threading
+from concurrent.futures import Future
 from contextlib import aclosing
+from dataclasses import replace
 
 import pytest
 import torch
 
+from engine.detection.detector import NOTHING
 from engine.serving.local import LocalEngine
+from engine.serving.worker import Worker
 from engine.types import MAX_TEXT_LENGTH, EngineError, Kind, Message, ReplyRequest
 
 MESSAGES = [Message(f"message number {index}" * (index % 3), "a post" * (index % 2)) for index in range(9)]
 REQUESTS = [ReplyRequest(message, Kind.CHAT, seed=seed, raw=True) for seed, message in enumerate(MESSAGES[:4])]
+
+
+def doubting(detector):
+    """The judge reads every message that has any text."""
+    return replace(detector, calibration=replace(detector.calibration, gates={"ad_hominem": NOTHING + 0.1}))
+
+
+@pytest.fixture
+def tiny_detector(tiny_detector):
+    return doubting(tiny_detector)
 
 
 def running(detector, load_writer):
@@ -29,14 +43,49 @@ def short_of_memory(function, limit):
     return limited
 
 
-def values(scores):
-    return pytest.approx([one.ad_hominem.score for one in scores], abs=1e-5)
+def values(scores, within=1e-5):
+    return pytest.approx([one.ad_hominem.score for one in scores], abs=within)
 
 
 async def test_concurrent_callers_each_get_their_own_scores(tiny_detector, tiny_writer):
     async with running(tiny_detector, lambda: tiny_writer) as engine:
         each = await asyncio.gather(*(engine.score([message]) for message in MESSAGES))
     assert [one.ad_hominem.score for [one] in each] == values(tiny_detector.score(MESSAGES))
+
+
+async def test_a_likely_attack_passes_a_backlog_and_every_score_is_the_detectors_own(detector, monkeypatch):
+    mild, attack, calm = Message("good morning"), Message("you stupid idiot"), Message("")
+    assert detector.glance([mild])[0].scores == detector.score([mild])[0]
+    detector = doubting(detector)
+    glances = detector.glance([mild, attack, calm])
+    assert [(one.scores is None, one.alarming) for one in glances] == [(True, False), (True, True), (False, False)]
+    expected, score = detector.score([mild, attack, calm]), detector.score
+    judged, started, release = [], threading.Event(), threading.Event()
+
+    def held(messages):
+        started.set()
+        release.wait()
+        judged.append(messages)
+        return score(messages)
+
+    monkeypatch.setattr(detector, "score", held)
+    worker = Worker(detector, Future())
+    first = worker.score([mild])
+    await asyncio.to_thread(started.wait)
+    backlog, last = [worker.score([mild]) for _ in range(9)], worker.score([calm, attack])
+    release.set()
+    await asyncio.to_thread(worker.close)
+    assert judged[1] == [attack]
+    assert [one.ad_hominem.score for one in last.result()] == values([expected[2], expected[1]], 0.01)
+    assert [one.result()[0].ad_hominem.score for one in (first, *backlog)] == values([expected[0]] * 10, 0.01)
+
+
+async def test_a_fault_in_the_judge_fails_its_callers_and_no_later_one(tiny_detector, tiny_writer, monkeypatch):
+    async with running(tiny_detector, lambda: tiny_writer) as engine:
+        with monkeypatch.context() as patch, pytest.raises(torch.OutOfMemoryError):
+            patch.setattr(tiny_detector, "score", short_of_memory(tiny_detector.score, 0))
+            await engine.score(MESSAGES)
+        assert len(await engine.score(MESSAGES)) == len(MESSAGES)
 
 
 async def test_scoring_does_not_wait_for_a_reply(tiny_detector, tiny_writer):
@@ -63,6 +112,7 @@ async def test_running_out_of_memory_shrinks_the_batch_and_loses_nothing(tiny_de
     expected = values(tiny_detector.score(MESSAGES))
     async with running(tiny_detector, lambda: tiny_writer) as engine:
         replies = [await engine.reply(request) for request in REQUESTS]
+    monkeypatch.setattr(tiny_detector, "glance", short_of_memory(tiny_detector.glance, 5))
     monkeypatch.setattr(tiny_detector, "score", short_of_memory(tiny_detector.score, 2))
     monkeypatch.setattr(tiny_writer.decoder, "steps", short_of_memory(tiny_writer.decoder.steps, 1))
     queued = threading.Event()
