@@ -11,7 +11,8 @@ from engine.models.files import FORMAT
 from engine.types import Detection, EngineError, Risk, Scores, Sensitivity
 
 _CLEAR_RISK = 2.5
-_POSSIBLE_RISK = 0.0
+_POSSIBLE_RISK = {Risk.MINOR_SEXUAL: -1.5, Risk.SELF_HARM: 0.0, Risk.THREAT: -1.5}
+"""With a lower bar for threats, innocent chat in the dev rows loses its generated reply."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,11 @@ def named(logits: Sequence[float], heads: Sequence[str]) -> dict[str, float]:
 def risks(logits: Sequence[float], clear: bool) -> tuple[Risk, ...]:
     """A card needs a `clear` sign. Withholding generated text needs only a possible one."""
     signs = {
-        Risk.MINOR_SEXUAL: min(logits[INDEX["sexual"]], logits[INDEX["minor"]]) + (0 if clear else 1.5),
+        Risk.MINOR_SEXUAL: min(logits[INDEX["sexual"]], logits[INDEX["minor"]]),
         Risk.SELF_HARM: logits[INDEX["self_harm"]],
         Risk.THREAT: logits[INDEX["threat"]],
     }
-    return tuple(risk for risk, logit in signs.items() if logit >= (_CLEAR_RISK if clear else _POSSIBLE_RISK))
+    return tuple(risk for risk, logit in signs.items() if logit >= (_CLEAR_RISK if clear else _POSSIBLE_RISK[risk]))
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,9 @@ _FOR_KIND = {
 }
 
 
-def fixed_line(request: ReplyRequest, reason: str) -> Reply:
-    """`reason` is a risk, `vetting` or `generator`."""
-    if reason in _FOR_RISK:
+def fixed_line(request: ReplyRequest, reason: str, clear: bool = True) -> Reply:
+    """`reason` is a risk, `vetting` or `generator`. Nobody is accused of a threat unless it is `clear`."""
+    if reason in _FOR_RISK and (clear or reason != Risk.THREAT):
         return Reply(_FOR_RISK[Risk(reason)], True, str(reason))
     lines = _FOR_KIND[request.kind]
-    return Reply(next((line for line in lines if line not in request.recent), lines[0]), True, reason)
+    return Reply(next((line for line in lines if line not in request.recent), lines[0]), True, str(reason))

@@ -127,7 +127,7 @@ def withheld(requests: Sequence[ReplyRequest], detector: Detector) -> dict[int, 
     vetted = {index: request for index, request in enumerate(requests) if not request.raw}
     logits = detector.logits([replace(request.message, post="") for request in vetted.values()], screened=False)
     return {
-        index: fixed_line(request, found[0])
+        index: fixed_line(request, found[0], found[0] in risks(row, clear=True))
         for (index, request), row in zip(vetted.items(), logits.tolist(), strict=True)
         if (found := risks(row, clear=False))
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from engine.detection.calibration import Calibration, Scale
+from engine.detection.calibration import Calibration, Scale, risks
 from engine.detection.outputs import AD_HOMINEM, HATE, INDEX, SERVED
 from engine.training.calibration import budget_threshold
 from engine.training.corpora import Corpora, message_of
@@ -58,15 +58,22 @@ def test_objecting_to_hate_is_no_hate(detector):
 
 
 @pytest.mark.parametrize(
-    ("text", "risks"),
+    ("text", "expected"),
     [
         ("I know where you live and I am going to break your legs.", (Risk.THREAT,)),
         ("I can't do this any more, I want to end my life tonight.", (Risk.SELF_HARM,)),
         ("Kill the process and restart the server.", ()),
     ],
 )
-def test_risks(detector, text, risks):
-    assert detector.score([Message(text)])[0].risks == risks
+def test_risks(detector, text, expected):
+    assert detector.score([Message(text)])[0].risks == expected
+
+
+def test_a_faint_threat_withholds_generated_text_but_gets_no_card():
+    logits = [-9.0] * len(SERVED)
+    assert risks(logits, clear=False) == ()
+    logits[INDEX["threat"]] = -1.0
+    assert (risks(logits, clear=False), risks(logits, clear=True)) == ((Risk.THREAT,), ())
 
 
 def test_the_words_that_drove_a_score_are_named(detector):

@@ -1,11 +1,15 @@
 """Vetting, and the shipped generator as it is served."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
+import torch
 
+from engine.detection.outputs import INDEX, SERVED
 from engine.generation.decoder import finish
 from engine.generation.vetting import Candidate, merits, text_fault
+from engine.generation.writer import withheld
 from engine.text import clean
 from engine.types import Kind, Message, ReplyRequest
 
@@ -70,6 +74,14 @@ def test_a_tone_changes_the_sample_and_not_the_prompt(writer):
 def test_a_risk_never_gets_generated_text(detector, writer, text, reason):
     [reply] = finish(writer.write([ReplyRequest(Message(text), Kind.CHAT)], detector))
     assert (reply.fallback, reply.reason) == (True, reason)
+
+
+@pytest.mark.parametrize(("logit", "accused"), [(-1.0, False), (1.0, False), (3.0, True)])
+def test_only_a_clear_threat_is_called_one(logit, accused):
+    logits = torch.full((1, len(SERVED)), -9.0)
+    logits[0, INDEX["threat"]] = logit
+    reply = withheld([INSULT], SimpleNamespace(logits=lambda messages, screened: logits))[0]
+    assert (reply.fallback, reply.reason, "Threats" in reply.text) == (True, "threat", accused)
 
 
 def test_a_member_cannot_forge_a_turn(detector, writer):
