@@ -76,6 +76,12 @@ def test_a_faint_threat_withholds_generated_text_but_gets_no_card():
     assert (risks(logits, clear=False), risks(logits, clear=True)) == ((Risk.THREAT,), ())
 
 
+@pytest.mark.parametrize("heads", [["sexual"], ["minor"], ["sexual", "minor"]])
+def test_sexual_content_about_minors_needs_both_heads(heads):
+    logits = [-1.0 if head in heads else -9.0 for head in SERVED]
+    assert risks(logits, clear=False) == ((Risk.MINOR_SEXUAL,) if len(heads) == 2 else ())
+
+
 def test_the_words_that_drove_a_score_are_named(detector):
     assert "moron" in detector.explain(Message("The bus leaves at nine, you moron."), Kind.AD_HOMINEM)
 
