@@ -11,6 +11,13 @@ from engine.models.checkpoint import Checkpoint
 from engine.models.linear import Precision
 
 _POSITIONS = 256
+PROJECTIONS = {
+    "qkv": (("self_attn.q", "self_attn.k", "self_attn.v"), "input_layernorm"),
+    "gate_up": (("mlp.gate", "mlp.up"), "post_attention_layernorm"),
+    "out": (("self_attn.o",), ""),
+    "down": (("mlp.down",), ""),
+}
+"""Each linear layer here, the layers of the checkpoint that it joins, and the norm whose gain is folded into it."""
 
 
 def is_plain_llama(config: dict[str, Any]) -> bool:
@@ -24,16 +31,13 @@ class _Layer(nn.Module):
         super().__init__()
         prefix = f"model.layers.{index}"
 
-        def linear(*names: str, norm: str = "") -> nn.Module:
+        def linear(names: tuple[str, ...], norm: str) -> nn.Module:
             weight = torch.cat([source.merged(f"{prefix}.{name}_proj") for name in names])
             return precision.linear(weight.mul_(source[f"{prefix}.{norm}.weight"].float()) if norm else weight)
 
         self.index, self.epsilon = index, source.config["rms_norm_eps"]
         self.heads, self.shared_heads = source.config["num_attention_heads"], source.config["num_key_value_heads"]
-        # Each norm's gain is folded into the layer that follows it.
-        self.qkv = linear("self_attn.q", "self_attn.k", "self_attn.v", norm="input_layernorm")
-        self.gate_up = linear("mlp.gate", "mlp.up", norm="post_attention_layernorm")
-        self.out, self.down = linear("self_attn.o"), linear("mlp.down")
+        self.qkv, self.gate_up, self.out, self.down = (linear(*joined) for joined in PROJECTIONS.values())
 
     def forward(self, hidden: torch.Tensor, turn: torch.Tensor, mask: torch.Tensor, cache: Cache) -> torch.Tensor:
         rows, new, width = hidden.shape
@@ -70,10 +74,16 @@ class Llama(nn.Module):
         self.turns = precision.tensor(torch.stack([cosines, sines]))
 
     def forward(self, tokens: torch.Tensor, positions: torch.Tensor, cache: Cache, span: int) -> torch.Tensor:
+        hidden = self.hidden(tokens, positions, cache.aim(positions, span), cache)
+        return self.head(functional.rms_norm(hidden[:, -1], hidden.shape[-1:], eps=self.epsilon)).float()
+
+    def hidden(
+        self, tokens: torch.Tensor, positions: torch.Tensor, visible: torch.Tensor, cache: Cache
+    ) -> torch.Tensor:
         hidden = functional.embedding(tokens, self.embeddings).to(self.turns.dtype)
-        visible = cache.aim(positions, span).repeat(1, 1, self.group, 1)
+        visible = visible.repeat(1, 1, self.group, 1)
         mask = torch.zeros_like(visible, dtype=hidden.dtype).masked_fill_(~visible, -torch.inf)
         turn = self.turns[:, positions[:, None]]
         for layer in self.layers:
             hidden = layer(hidden, turn, mask, cache)
-        return self.head(functional.rms_norm(hidden[:, -1], hidden.shape[-1:], eps=self.epsilon)).float()
+        return hidden

@@ -51,7 +51,7 @@ def test_a_frozen_int8_layer_passes_back_the_gradient_of_the_full_one(dtype):
 
 def test_a_trained_adapter_serves_and_resumes_as_it_trained(tiny_weights, monkeypatch):
     monkeypatch.setattr("engine.training.tunable.fast_bfloat16", lambda _: False)
-    monkeypatch.setattr("engine.training.frozen.has_vnni", lambda: False)
+    monkeypatch.setattr("engine.training.tunable.speed_up_frozen", lambda *_: None)
     folder = tiny_weights.parent / "judge"
     judge = Judge(folder, CPU, len(SERVED), None)
     before = judge(ROWS).detach()
