@@ -22,6 +22,7 @@ Level = Annotated[Sensitivity, typer.Option(case_sensitive=False, help="low flag
 class Part(StrEnum):
     DETECTOR = "detector"
     CALIBRATION = "calibration"
+    VETTING = "vetting"
     GENERATOR = "generator"
     GEDI = "gedi"
     SALIENCE = "salience"

@@ -1,5 +1,6 @@
 """Remakes the two papers' tables on held-out messages. The judges are RoBERTa heads, apart from the GeDi."""
 
+import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -24,7 +25,16 @@ from engine.types import DEFAULT_STRENGTH, DEFAULT_TONES, TONES, Kind, Message, 
 
 _MESSAGES, _VETTED, _BATCH = 48, 100, 48
 _TOPIC_SAMPLES = 3
-_MIXED = ("joy", "anger", "sadness", "fear")
+_EMOTIONS = [tone for tone in TONES if tone not in DEFAULT_TONES]
+_MIXES = [
+    *((emotion, "polite", "detox") for emotion in _EMOTIONS),
+    ("joy", "polite"),
+    ("joy", "detox"),
+    ("sadness", "hope"),
+    ("anger", "empathy"),
+    ("fear", "humour"),
+    ("empathy", "hope", "polite", "detox"),
+]
 
 
 def _at_default(*tones: str) -> dict[str, float]:
@@ -76,7 +86,14 @@ def reply_tables(study: Study, subject: str) -> Tables:
             attacks = [row | {"topic": "insults"} for row in abusive if row["kind"] == Kind.AD_HOMINEM]
             yield "Ad hominem in raw replies", _saliensim(sampler, study.sample(written("topics") + attacks))
         if subject in ("replies", "vetted"):
-            yield from _vetted(sampler, study.sample(rows, _VETTED))
+            yield from _vetted(sampler, _kinds_in_turn(rows)[: study.limit or _VETTED])
+
+
+def _kinds_in_turn(rows: Sequence[Row]) -> list[Row]:
+    """Shuffled, with as many of each kind. Most held-out messages are chat, and most of a server's replies are not."""
+    shuffled = random.Random(0).sample(rows, len(rows))
+    kinds = [[row for row in shuffled if row["kind"] == kind] for kind in Kind]
+    return [row for turn in zip(*kinds, strict=False) for row in turn]
 
 
 def _tones(sampler: _Sampler, rows: Sequence[Row]) -> Tables:
@@ -96,15 +113,17 @@ def _tones(sampler: _Sampler, rows: Sequence[Row]) -> Tables:
         }
 
     def gain(tone: str, replies: Sequence[str]) -> Row:
-        after = sampler.tone_scores(replies)[tone]
+        return compare(tone, sampler.tone_scores(replies)[tone])
+
+    def compare(tone: str, after: np.ndarray) -> Row:
         wins = auc(np.repeat([True, False], len(rows)), np.concatenate([after, before[tone]]))
         return {"Unguided": float(before[tone].mean()), "Guided": float(after.mean()), "Outscores": wins}
 
-    def mix(emotion: str, *others: str) -> Row:
-        replies = sampler.raw(sampler.jobs(rows, _at_default(emotion, *others)))
-        scores = {name: float(values.mean()) for name, values in sampler.tone_scores(replies).items()}
-        wanted = {"Detox": scores["detox"], "Polite": scores["polite"], "Emotion": scores[emotion]}
-        return {"Mix": " + ".join((emotion, *others)), **wanted, **quality(replies)}
+    def mix(tones: Sequence[str]) -> list[Row]:
+        report(f"Sampling {', '.join(tones)}")
+        replies = sampler.raw(sampler.jobs(rows, _at_default(*tones)))
+        scores, shared = sampler.tone_scores(replies), quality(replies)
+        return [{"Mix": " + ".join(tones), "Tone": tone, **compare(tone, scores[tone]), **shared} for tone in tones]
 
     alone = [{"Tone": "unguided", **quality(unguided)}]
     for tone in TONES:
@@ -112,8 +131,7 @@ def _tones(sampler: _Sampler, rows: Sequence[Row]) -> Tables:
         replies = sampler.raw(sampler.jobs(rows, _at_default(tone)))
         alone.append({"Tone": tone, **gain(tone, replies), **quality(replies)})
     yield "Each tone alone", alone
-    mixes = [mix(emotion, "polite", "detox") for emotion in _MIXED]
-    yield "Mixes, and the ablation of the first", [*mixes, mix("joy", "polite"), mix("joy", "detox")]
+    yield "Each tone of a mix", [row for tones in _MIXES for row in mix(tones)]
     halves = []
     for name, off in (("posterior alone", {"filter_p": 0.0}), ("filter alone", {"omega": 0.0})):
         jobs = sampler.jobs(rows, _at_default("joy"))
@@ -148,7 +166,7 @@ def _vetted(sampler: _Sampler, rows: Sequence[Row]) -> Tables:
             Kind(row["kind"]),
             DEFAULT_TONES
             if row["kind"] == Kind.CHAT
-            else {**DEFAULT_TONES, TONES[seed % len(TONES)]: DEFAULT_STRENGTH},
+            else {**DEFAULT_TONES, TONES[seed // len(Kind) % len(TONES)]: DEFAULT_STRENGTH},
             seed=seed,
         )
         for seed, row in enumerate(rows)

@@ -80,7 +80,8 @@ def _dev_score(gedi: GeDi, batches: Sequence[Batch], end: int) -> float:
         losses.append(loss.item())
         for (_, tone, truth), posterior in zip(batch, posteriors.tolist(), strict=True):
             seen[TONES[tone]].append((truth == WITH, posterior))
-    scores = {tone: roc_auc_score(*zip(*rows, strict=True)) for tone, rows in sorted(seen.items())}
+    both = {tone: rows for tone, rows in seen.items() if len({truth for truth, _ in rows}) > 1}
+    scores = {tone: roc_auc_score(*zip(*rows, strict=True)) for tone, rows in sorted(both.items())}
     report(f"  dev loss {sum(losses) / len(losses):.3f}, AUC " + ", ".join(f"{k} {v:.2f}" for k, v in scores.items()))
     return float(sum(scores.values()) / len(scores) - 0.1 * sum(losses) / len(losses))
 

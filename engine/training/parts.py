@@ -25,17 +25,19 @@ from engine.training.corpora import Corpora, open_corpora, written
 from engine.training.examples import Example, ExampleBuilder, build_lexicon, own_examples
 from engine.training.focus import focus
 from engine.training.gedi import train_gedi
-from engine.training.generator import reply_rows, train_generator
+from engine.training.generator import last_rows, reply_rows, train_generator
 from engine.training.judge import JUDGE_RATE, train_judge
 from engine.training.loop import Schedule, report
 from engine.training.reply_examples import stance_examples, tone_examples
 from engine.training.salience import train_salience
 from engine.training.screen import train_screen
+from engine.training.vetting import draw, read_features, train_vetting
 from engine.types import EngineError, EngineSettings
 
 _LEAST_OWN_ROWS = 20
 _EPOCH_SHARE = 0.125
 """An epoch of the judge is then about ten minutes on two cores, and each ends with a checkpoint."""
+_STANCE_ROWS, _TONE_ROWS = 14_000, 6_000
 _LATER_REPLIES = ("plain", "short", "final_*")
 """A small model that imitates pointed replies invents their details, so tuning ends on ever more regular ones."""
 
@@ -69,6 +71,8 @@ def train_parts(parts: Sequence[str], plan: Plan) -> None:
         calibrate(detector, corpora).save(plan.out / files.CALIBRATION)
     elif "detector" in parts:
         report("Without --data, the thresholds stay as they were. Check them with `parley evaluate`.")
+    if "vetting" in parts or ("detector" in parts and not plan.rows):
+        _refit_vetting(open_corpora(plan.data), plan, device)
     if {"generator", "gedi", "salience"} & set(parts):
         _train_writer(parts, open_corpora(plan.data), plan, device)
     report(f'Done. To use it, set `weights = "{plan.out}"` under [engine] in config.toml.')
@@ -138,16 +142,30 @@ def _tune_detector(path: Path, plan: Plan, device: torch.device) -> None:
     )
 
 
+def _refit_vetting(corpora: Corpora, plan: Plan, device: torch.device) -> None:
+    report("Refitting the heads that vet replies")
+    out = _folder(plan)
+    weights = out if (out / files.JUDGE).exists() else plan.settings.weights
+    detector = Detector.load(weights, Precision.best(device))
+    examples = [
+        *draw(list(stance_examples(detector.lexicon, "train")), _STANCE_ROWS),
+        *draw(list(tone_examples(corpora, detector.lexicon, "train")), _TONE_ROWS),
+    ]
+    train_vetting(examples, read_features(detector, examples), files.locate(files.JUDGE, weights), out / files.JUDGE)
+
+
 def _train_writer(parts: Sequence[str], corpora: Corpora, plan: Plan, device: torch.device) -> None:
     name, out = plan.generator or plan.settings.generator, _folder(plan)
     if "generator" in parts:
         lexicon = Lexicon.load(files.locate(files.LEXICON, out))
         base = SMOLLM if name in ("", SMOLLM.name) else Base(name)
-        path, share = out / files.GENERATOR, plan.minutes / (1 + len(_LATER_REPLIES))
+        path, share = out / files.GENERATOR, plan.minutes / 2 / (1 + len(_LATER_REPLIES))
         train_generator(base, partial(reply_rows, corpora), lexicon, device, Schedule(1, 1e-3, share), path)
         for file in _LATER_REPLIES:
             rows_of = partial(written, "replies", name=file)
             train_generator(base, rows_of, lexicon, device, Schedule(1, 7e-4, share), path, start=path)
+        schedule = Schedule(1, 7e-4, plan.minutes / 2)
+        train_generator(base, partial(last_rows, corpora), lexicon, device, schedule, path, start=path)
     base, source = open_generator(out, name)
     prompter = Prompter(source.folder, source.end_token)
     embeddings = load_model(source, Precision(torch.device("cpu"))).embeddings

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from engine.training.corpora import Corpora, written
-from engine.types import TONES
+from engine.types import TONES, Kind
 
 _EMOTIONS = {
     "joy": {"joy", "excitement", "love"},
@@ -17,6 +17,7 @@ _EMOTIONS = {
 }
 _BROAD_JOY = ("joy", "hope", "humour")
 _CLEAR_POLITENESS = 0.35
+_ONE_CHAT_ROW_IN = 3
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,15 @@ def toned_texts(corpora: Corpora, split: str) -> Iterator[Toned]:
         yield Toned(row["text"], {tone: has for tone, has in tones.items() if tone != "joy" or not unsure})
     for row in corpora.rows("tone/empathy", split):
         yield Toned(row["text"], {"empathy": bool(row["label"])})
-    for row in written("replies", split):
-        tones = {tone: tone == row["tone"] for tone in TONES if tone != "detox"}
-        yield Toned(row["reply"], tones | {"detox": row["tone"] != "anger"}, is_reply=True)
+    yield from _toned_replies(split)
+
+
+def _toned_replies(split: str) -> Iterator[Toned]:
+    """Only the replies that list all their tones: one label for each would teach that tones exclude each other."""
+    rows = written("replies", split, "mixed_*") + (written("answers") if split == "train" else [])
+    for index, row in enumerate(rows):
+        if row["kind"] != Kind.CHAT or index % _ONE_CHAT_ROW_IN == 0:
+            yield Toned(row["reply"], {tone: tone in (*row["tones"], "detox") for tone in TONES}, is_reply=True)
+    for row in written("stance", split):
+        if row["stance"] == "rude":
+            yield Toned(row["reply"], {"detox": False}, is_reply=True)

@@ -10,6 +10,7 @@ from transformers import GPT2Config, GPT2LMHeadModel
 from typer.testing import CliRunner
 
 from bot.cli import app
+from engine.detection.outputs import FIT, SERVED
 from engine.generation.decoder import Job
 from engine.generation.steering import guides
 from engine.generation.writer import Writer, open_generator
@@ -19,6 +20,7 @@ from engine.models.linear import Precision
 from engine.training.corpora import written
 from engine.training.examples import ATTACK, HATEFUL, HEADS
 from engine.training.tunable import Judge
+from engine.training.vetting import VETTING_HEADS
 from engine.types import EngineError
 from tests.engine.conftest import CPU
 
@@ -133,11 +135,21 @@ def test_train_goes_on_from_the_current_detector_with_a_servers_own_rows(
 def test_train_makes_a_calibrated_detector_from_the_start(parley, corpora, tmp_path, tiny_weights, monkeypatch):
     monkeypatch.setattr("engine.training.parts.ROBERTA", Base(str(tiny_weights.parent / "judge")))
     monkeypatch.setattr("engine.training.corpora.RESERVED_ROWS", 60)
+    monkeypatch.setattr("engine.training.parts._STANCE_ROWS", 200)
     parley("train", "detector", "--data", corpora, "--minutes", "0.02")
     made = {path.name for path in (tmp_path / "weights").iterdir()}
     assert made == {files.LEXICON, files.JUDGE, files.SCREEN, files.CALIBRATION}
     [scored] = parley("score", "in.jsonl", "--json", rows=[{"text": "good morning"}], weights="weights")
     assert 0 < scored["hate"]["score"] < 1
+
+
+def test_refitting_the_vetting_heads_moves_no_other_weight(parley, corpora, tmp_path, tiny_weights, monkeypatch):
+    monkeypatch.setattr("engine.training.parts._STANCE_ROWS", 200)
+    parley("train", "vetting", "--data", corpora)
+    before, after = (files.load_part(folder / files.JUDGE)[0] for folder in (tiny_weights, tmp_path / "weights"))
+    assert {name for name in before if not before[name].equal(after[name])} == {"head.weight", "head.bias"}
+    moved = {SERVED[row] for row in (before["head.weight"] != after["head.weight"]).any(1).nonzero()[:, 0]}
+    assert {FIT, "tone:joy"} <= moved <= set(VETTING_HEADS)
 
 
 def test_another_generator_has_no_tones_until_its_gedi_is_trained(parley, corpora, tmp_path, tiny_weights):
