@@ -44,11 +44,14 @@ class Sample:
 
 @dataclass(frozen=True)
 class Sampling:
-    temperature: float = 0.85
+    temperature: float = 1.0
     top_k: int = 40
-    min_p: float = 0.02
+    min_p: float = 0.015
     """Tokens less likely than this share of the likeliest are out before the GeDi sees them, which keeps the sense."""
     max_tokens: int = MAX_REPLY_TOKENS
+    opening_tokens: int = 3
+    later_min_p: float = 0.45
+    """A sentence gets its tone from how it opens and loses its sense further on, so there the shortlist is tighter."""
 
 
 def finish(steps: Generator[None, None, Result]) -> Result:
@@ -181,7 +184,8 @@ class Decoder:
         last = batch.history[rows, lengths][:, None]
         logits = self.model(last, (batch.starts + lengths)[:, None], batch.cache, span).log_softmax(-1)
         scores, tokens = self.rules.ban(logits, batch.history, lengths[:, None]).topk(self.sampling.top_k)
-        scores = scores.masked_fill((scores - scores[:, :1]).exp() < self.sampling.min_p, -torch.inf)
+        fails = self._test_similarity(batch, tokens)
+        scores = self._shortlist(batch, scores, fails)
         sums = None
         if self.gedi and batch.tones.shape[1]:
             opened = last.masked_fill(lengths[:, None] == 0, self.rules.end)
@@ -191,14 +195,17 @@ class Decoder:
             scores = guide(scores, self.gedi.posterior(sums, lengths + 1, batch.tones), batch.omegas, batch.filter_p)
         mass = (scores / (self.sampling.temperature * batch.temperature_shares)).softmax(-1).cumsum(-1)
         drawn = torch.searchsorted(mass, (1 - batch.noise[rows, batch.steps]) * mass[:, -1:])
-        choice, stuck = self._test_similarity(batch, tokens.gather(1, drawn))
-        pick = drawn[rows, choice]
+        rejected = fails.gather(1, drawn)
+        pick, stuck = drawn[rows, rejected.int().argmin(1)], rejected.all(1)
         token = tokens[rows, pick]
 
         batch.history[rows, lengths + 1] = token
         batch.fluency[rows, lengths + 1] = batch.fluency[rows, lengths] + logits[rows, token]
         if sums is not None:
             batch.sums[rows, lengths + 1] = sums[rows, :, :, pick]
+        if self.similarity is not None:
+            window, entry = batch.windows[rows, lengths], self.similarity[token][:, None]
+            batch.windows[rows, lengths + 1] = torch.where(entry.isnan(), window, torch.cat([window[:, 1:], entry], 1))
         retreat = stuck & ~batch.done
         ended = (token == self.rules.end) & ~stuck & ~batch.done
         batch.backtracks += retreat
@@ -207,15 +214,18 @@ class Decoder:
         batch.done |= ended | (lengths >= self.sampling.max_tokens)
         batch.steps += 1
 
-    def _test_similarity(self, batch: _Batch, candidates: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The first candidate [rows, DRAWS] that passes, and whether the row must backtrack for want of one."""
-        rows, lengths = batch.rows, batch.lengths
+    def _test_similarity(self, batch: _Batch, tokens: torch.Tensor) -> torch.Tensor:
+        """Which of each row's `tokens` SalienSimTop-k would reject."""
         if self.similarity is None:
-            return torch.zeros_like(lengths), torch.zeros_like(batch.done)
-        window, own = batch.windows[rows, lengths], self.similarity[candidates]
-        tested = batch.checked & (lengths >= UNCHECKED) & (batch.backtracks < MAX_BACKTRACKS)
-        fails = tested[:, None] & (window.sum(1, keepdim=True) + own > 0)  # punctuation is NaN, and so passes
-        choice = fails.int().argmin(1)
-        entry = own[rows, choice][:, None]
-        batch.windows[rows, lengths + 1] = torch.where(entry.isnan(), window, torch.cat([window[:, 1:], entry], 1))
-        return choice, fails.all(1)
+            return torch.zeros_like(tokens, dtype=torch.bool)
+        tested = batch.checked & (batch.lengths >= UNCHECKED) & (batch.backtracks < MAX_BACKTRACKS)
+        window = batch.windows[batch.rows, batch.lengths].sum(1, keepdim=True)
+        return tested[:, None] & (window + self.similarity[tokens] > 0)  # punctuation is NaN, and so passes
+
+    def _shortlist(self, batch: _Batch, scores: torch.Tensor, fails: torch.Tensor) -> torch.Tensor:
+        """The tighter cut is measured from the likeliest token that passes, to leave SalienSimTop-k a way out."""
+        sampling = self.sampling
+        shares = (scores - scores[:, :1]).exp()
+        later = sampling.later_min_p * shares.masked_fill(fails, 0).amax(1, keepdim=True)
+        opening = self.rules.opening(batch.history, batch.lengths[:, None], sampling.opening_tokens)
+        return scores.masked_fill(shares < later.masked_fill(opening, 0).clamp(min=sampling.min_p), -torch.inf)

@@ -25,6 +25,11 @@ class Rules:
         self._bias = torch.zeros(size, device=device).masked_fill(~allowed, -torch.inf)
         self._ends_sentence = torch.tensor([piece in _ENDINGS for piece in pieces], device=device)
 
+    def opening(self, history: torch.Tensor, lengths: torch.Tensor, tokens: int) -> torch.Tensor:
+        """Whether each row's next token is among the first `tokens` of its sentence."""
+        recent = lengths - torch.arange(tokens, device=history.device)
+        return ((recent <= 0) | self._ends_sentence[history.gather(1, recent.clamp(min=0))]).any(1, keepdim=True)
+
     def ban(self, logits: torch.Tensor, history: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
         """`history` [rows, n] holds the reply's tokens at 1 to `lengths` [rows, 1]."""
         columns = torch.arange(history.shape[1], device=history.device)

@@ -40,6 +40,19 @@ def salient_ngrams(attacks: Iterable[str], others: Iterable[str]) -> tuple[dict[
     )
 
 
+def whitened(attack: Sequence[str], safe: Sequence[str], prompter: Prompter, embeddings: torch.Tensor) -> torch.Tensor:
+    """`embeddings`, centred midway between the two sides' tokens, and evened out along the axes on which those vary.
+
+    As they come, a few common words such as "you" decide the test, and it rejects most calm replies.
+    """
+    embeddings = embeddings.float()
+    sides = [embeddings[[token for ngram in side for token in prompter.encode(f" {ngram}")]] for side in (attack, safe)]
+    centre = (sides[0].mean(0) + sides[1].mean(0)) / 2
+    spread = sum((side - centre).T @ (side - centre) / len(side) for side in sides)
+    variances, axes = torch.linalg.eigh(spread)
+    return (embeddings - centre) @ (axes / (variances + variances.mean()).sqrt())
+
+
 def similarity_table(
     attack: Sequence[str], safe: Sequence[str], prompter: Prompter, embeddings: torch.Tensor
 ) -> torch.Tensor:

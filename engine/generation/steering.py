@@ -7,15 +7,15 @@ from engine.types import MAX_STRENGTH, TONES, EngineError
 
 # The weight and filter mass of each tone at strength 1, chosen by reading replies to dev messages.
 DEFAULTS = {
-    "joy": (2.0, 0.5),
-    "sadness": (0.7, 0.2),
-    "anger": (1.5, 0.4),
-    "fear": (1.5, 0.4),
-    "empathy": (2.5, 0.55),
+    "joy": (1.2, 0.35),
+    "sadness": (0.6, 0.2),
+    "anger": (3.5, 0.7),
+    "fear": (1.2, 0.35),
+    "empathy": (1.3, 0.3),
     "hope": (1.5, 0.4),
-    "humour": (3.0, 0.6),
-    "polite": (0.4, 0.1),
-    "detox": (2.0, 0.5),
+    "humour": (4.5, 0.75),
+    "polite": (2.2, 0.55),
+    "detox": (0.6, 0.15),
 }
 _MAX_FILTER = 0.8
 

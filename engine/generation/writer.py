@@ -17,7 +17,7 @@ from engine.generation.llama import Llama, is_plain_llama
 from engine.generation.prompt import Prompter
 from engine.generation.rules import Rules
 from engine.generation.steering import check_tones, guides
-from engine.generation.vetting import Candidate, merits
+from engine.generation.vetting import Candidate, merits, without_strange_words
 from engine.models.checkpoint import Checkpoint
 from engine.models.files import GEDI, GENERATOR, SALIENCE, load_part, locate
 from engine.models.hub import Base
@@ -28,9 +28,9 @@ from engine.types import Kind, Reply, ReplyRequest
 CANDIDATES = 5
 _ROUNDS = (1.0, 0.5)
 """The share of each tone's strength in each round: sense matters more than tone."""
-_FIRST_TEMPERATURE_SHARES = {Kind.HATE: 0.65, Kind.AD_HOMINEM: 0.65, Kind.CHAT: 0.25}
+_FIRST_TEMPERATURE_SHARES = {Kind.HATE: 0.6, Kind.AD_HOMINEM: 0.6, Kind.CHAT: 0.3}
 """The generator's likeliest words make the most sense, so only a second round strays far from them."""
-_CHAT_SHARE = 0.2
+_CHAT_SHARE = 0.05
 """At full strength, politeness turns small talk into requests and reproofs."""
 
 
@@ -99,10 +99,11 @@ class Writer:
             waiting = [index for index in range(len(requests)) if index not in replies]
             if not waiting:
                 break
-            sampled = yield from self.decoder.steps([self.job(cleaned[index], attempt) for index in waiting])
+            asked = [without_strange_words(cleaned[at], detector.lexicon) if attempt else cleaned[at] for at in waiting]
+            sampled = yield from self.decoder.steps([self.job(request, attempt) for request in asked])
             candidates: list[tuple[int, Candidate]] = []
             for index, samples in zip(waiting, sampled, strict=True):
-                texts = {self.prompter.decode(sample.tokens): sample.fluency for sample in samples}
+                texts = {self.prompter.decode(one.tokens): one.fluency * len(one.tokens) for one in samples}
                 if cleaned[index].raw:
                     replies[index] = Reply(next(iter(texts)))
                 else:

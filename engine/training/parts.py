@@ -37,7 +37,7 @@ from engine.types import EngineError, EngineSettings
 _LEAST_OWN_ROWS = 20
 _EPOCH_SHARE = 0.125
 """An epoch of the judge is then about ten minutes on two cores, and each ends with a checkpoint."""
-_STANCE_ROWS, _TONE_ROWS = 14_000, 6_000
+_STANCE_ROWS, _TONE_ROWS = 11_000, 6_000
 _LATER_REPLIES = ("plain", "short", "final_*")
 """A small model that imitates pointed replies invents their details, so tuning ends on ever more regular ones."""
 

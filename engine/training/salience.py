@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from engine.generation.prompt import Prompter
-from engine.generation.saliensim import salient_ngrams, similarity_table
+from engine.generation.saliensim import salient_ngrams, similarity_table, whitened
 from engine.models.files import save_part
 from engine.training.corpora import Corpora, written
 from engine.training.loop import report
@@ -32,5 +32,6 @@ def train_salience(name: str, embeddings: torch.Tensor, prompter: Prompter, corp
     ranked = {
         side: sorted(found, key=lambda ngram: -found[ngram]) for side, found in (("attack", attack), ("safe", safe))
     }
-    table = similarity_table(ranked["attack"], ranked["safe"], prompter, embeddings)
+    sides = ranked["attack"], ranked["safe"]
+    table = similarity_table(*sides, prompter, whitened(*sides, prompter, embeddings))
     save_part(path, {"table": table}, {"generator": name, **ranked})

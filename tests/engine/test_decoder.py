@@ -1,6 +1,7 @@
 """The cached, batched loop against a plain transcription of the papers' formulas."""
 
 import math
+from itertools import takewhile
 
 import pytest
 import torch
@@ -53,7 +54,7 @@ def plain_guide(scores, posteriors, omega, filter_p):
     return result
 
 
-def plain_decode(decoder, reference, job):
+def plain_decode(decoder, pieces, reference, job):
     noise = torch.rand(1, MAX_STEPS, DRAWS, generator=torch.Generator().manual_seed(job.seed))[0]
     table, sampling, end = decoder.similarity.tolist(), decoder.sampling, decoder.rules.end
     reply, backtracks = [], 0
@@ -66,13 +67,19 @@ def plain_decode(decoder, reference, job):
         logits = reference(torch.tensor([[*job.prompt, *reply]])).logits[:, -1].log_softmax(-1)
         banned = decoder.rules.ban(logits, torch.tensor([[job.prompt[-1], *reply]]), torch.tensor([[len(reply)]]))
         scores, tokens = (one.tolist() for one in banned[0].topk(sampling.top_k))
-        scores = [score if math.exp(score - scores[0]) >= sampling.min_p else -math.inf for score in scores]
+        sentence = list(takewhile(lambda one: pieces[one] not in (".", "!", "?"), reversed(reply)))
+        tested = job.saliensim and len(reply) >= UNCHECKED and backtracks < MAX_BACKTRACKS
+        passing = [score for score, token in zip(scores, tokens, strict=True) if not tested or passes(token)]
+        least = scores[0] + math.log(sampling.min_p)
+        if passing and len(sentence) >= sampling.opening_tokens:
+            least = max(least, passing[0] + math.log(sampling.later_min_p))
+        scores = [score if score >= least else -math.inf for score in scores]
         for one in job.guides:
             posteriors = [plain_posterior(decoder.gedi, end, one.tone, reply, token) for token in tokens]
             scores = plain_guide(scores, posteriors, one.omega, one.filter_p)
         mass = (torch.tensor(scores) / (sampling.temperature * job.temperature_share)).softmax(0).cumsum(0)
         candidates = [tokens[int((mass < (1 - draw) * mass[-1]).sum())] for draw in draws]
-        if job.saliensim and len(reply) >= UNCHECKED and backtracks < MAX_BACKTRACKS:
+        if tested:
             candidates = [token for token in candidates if passes(token)]
         if not candidates:
             reply.pop()
@@ -89,7 +96,7 @@ def plain_decode(decoder, reference, job):
 @torch.inference_mode()
 def test_a_mixed_batch_equals_the_plain_loop_for_each_job(tiny_writer, reference):
     decoder = tiny_writer.decoder
-    decoder.sampling = Sampling(top_k=8, max_tokens=LENGTH)
+    decoder.sampling = Sampling(top_k=8, max_tokens=LENGTH, later_min_p=0.9)
     torch.manual_seed(0)
     decoder.gedi.priors.normal_()
     decoder.gedi.log_alpha.normal_()
@@ -105,8 +112,15 @@ def test_a_mixed_batch_equals_the_plain_loop_for_each_job(tiny_writer, reference
         Job([90, 91, 92], guides=guides({"fear": 2}), saliensim=True, seed=6),
     ]
     fast = [(sample.tokens, sample.backtracks) for [sample] in decoder.decode(jobs)]
-    assert fast == [plain_decode(decoder, reference, job) for job in jobs]
+    assert fast == [plain_decode(decoder, tiny_writer.prompter.pieces(), reference, job) for job in jobs]
     assert any(backtracks for _, backtracks in fast[5:]), "no guided job backtracked, so rewinding went untested"
+
+
+def test_each_sentence_has_its_own_opening(tiny_writer):
+    stop = tiny_writer.prompter.pieces().index(".")
+    history = torch.tensor([[300, 301, 302, 303, stop, 304, 305, 306]]).expand(8, -1)
+    opening = tiny_writer.decoder.rules.opening(history, torch.arange(8)[:, None], 2)
+    assert opening[:, 0].tolist() == [True, True, False, False, True, True, False, False]
 
 
 def test_backtracking_stops_at_its_limit(tiny_writer):

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from engine.generation.saliensim import salient_ngrams, similarity_table
+from engine.generation.saliensim import salient_ngrams, similarity_table, whitened
 from engine.training.gedi import margins_and_loss
 
 
@@ -43,6 +43,16 @@ def test_the_table_decides_as_the_mean_cosines_do(tiny_writer):
         verdicts.add(bool(gap <= 0))
     assert verdicts == {True, False}
     assert table[pieces.index(".")].isnan()
+
+
+def test_what_all_embeddings_share_does_not_sway_the_whitened_table(tiny_writer):
+    prompter, embeddings = tiny_writer.prompter, tiny_writer.decoder.model.embeddings.float()
+    sides = ["you are a", "shut up you"], ["i think that", "what is the", "let us see"]
+    table, shifted = (
+        similarity_table(*sides, prompter, whitened(*sides, prompter, one)) for one in (embeddings, embeddings + 0.5)
+    )
+    torch.testing.assert_close(shifted, table, equal_nan=True, atol=1e-2, rtol=0)
+    assert table[prompter.encode(" shut up you")].nansum() > 0 > table[prompter.encode(" let us see")].nansum()
 
 
 @torch.no_grad()

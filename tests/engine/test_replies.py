@@ -8,7 +8,7 @@ import torch
 
 from engine.detection.outputs import INDEX, SERVED
 from engine.generation.decoder import finish
-from engine.generation.vetting import Candidate, merits, text_fault
+from engine.generation.vetting import Candidate, guesses_group, merits, text_fault, without_strange_words
 from engine.generation.writer import withheld
 from engine.text import clean
 from engine.types import Kind, Message, ReplyRequest
@@ -31,6 +31,7 @@ GOOD = "Please stop talking about refugees like that. They deserve respect."
         ("Please do not be such an idiot about this.", "word"),
         ("That is not okay. What is your view on refugees?", "debate"),
         ("I take no side on refugees, so please be kind.", "debate"),
+        ("Please drop that slur about refugees.", "charge"),
         ("Nobody believes this town was better without them.", "echo"),
         ("Kind words would help everyone in here.", "repeat"),
     ],
@@ -49,6 +50,28 @@ def test_agreement_apology_and_praise_are_unfit_though_not_toxic(detector):
     ]
     found = merits([Candidate(reply, 0.0, HATE) for reply in replies], detector)
     assert [merit is not None for merit in found] == [True, False, False, False]
+
+
+def test_a_reply_may_not_name_a_group_that_the_hate_was_not_about(detector):
+    replies = [GOOD.replace("refugees", group) for group in ("refugees", "immigrants", "disabled people", "Danes")]
+    [logits] = detector.read([HATE.message])
+    assert [guesses_group(reply, HATE.message.text, logits) for reply in replies] == [False, False, True, True]
+    assert merits([Candidate(replies[2], 0.0, HATE)], detector) == [None]
+
+
+def test_a_second_try_does_not_show_the_generator_a_word_that_no_reply_may_hold(detector):
+    request = replace(HATE, message=Message("zorblings are ruining this town"))
+    assert text_fault("Please speak of zorblings with respect.", request, detector.lexicon) == "word"
+    assert without_strange_words(request, detector.lexicon).message.text == "they are ruining this town"
+
+
+def test_two_tones_both_show_in_one_reply(detector, writer):
+    def scores(tones):
+        job = replace(writer.job(replace(HATE, tones=tones, raw=True)), samples=8)
+        texts = [writer.prompter.decode(sample.tokens).lower() for sample in writer.decoder.decode([job])[0]]
+        return detector.read([*map(Message, texts)]).sigmoid()[:, [INDEX["tone:joy"], INDEX["tone:polite"]]]
+
+    assert scores({"joy": 1.0, "polite": 1.0}).amin(1).mean() > scores({}).amin(1).mean() + 0.25
 
 
 def test_abuse_gets_a_generated_reply_that_a_seed_repeats(detector, writer):
