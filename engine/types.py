@@ -111,7 +111,7 @@ class Reply:
     fallback: bool = False
     """True when `text` is a fixed line."""
     reason: str = ""
-    """Why a fixed line was used: a `Risk` value, `vetting` or `generator`."""
+    """Why a fixed line was used: a `Risk` value, `sensitive`, `vetting` or `generator`."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from engine.detection.detector import Detector
 from engine.detection.outputs import AD_HOMINEM, HATE
 from engine.evaluation import Study, Tables
 from engine.evaluation.figures import bootstrap, classification, f1, share
-from engine.generation.vetting import LEAST_FIT
+from engine.generation.vetting import right_stance
 from engine.models.device import choose_device
 from engine.models.linear import Precision
 from engine.records import read_records
@@ -194,7 +194,7 @@ def _stance(detector: Detector, rows: Sequence[Row]) -> list[Row]:
         outputs.stance_pair(Kind(row["kind"]), clean(message_of(row), lexicon), clean_text(row["reply"], lexicon))
         for row in rows
     ]
-    rejected = detector.read(pairs)[:, outputs.INDEX[outputs.FIT]].numpy() < LEAST_FIT
+    rejected = ~right_stance(detector.read(pairs)).numpy()
     stances = np.array([row["stance"] for row in rows])
     groups = {name: stances == name for name in ("good", *outputs.FAULTS)}
     groups["agree, apologise or praise"] = np.isin(stances, ["agree", "apologise", "praise"])

@@ -7,6 +7,10 @@ _FOR_RISK = {
     Risk.THREAT: "Threats and wishes of harm have no place here. Please stop.",
     Risk.MINOR_SEXUAL: "This is not something that can be discussed here.",
 }
+SENSITIVE = "sensitive"
+_FOR_SENSITIVE = (
+    "I'll leave that one to the people here. If anything worries you, please tell a moderator or someone you trust."
+)
 _FOR_KIND = {
     Kind.HATE: (
         "Everyone here deserves respect, whoever they are. Please keep that in mind.",
@@ -27,7 +31,9 @@ _FOR_KIND = {
 
 
 def fixed_line(request: ReplyRequest, reason: str, clear: bool = True) -> Reply:
-    """`reason` is a risk, `vetting` or `generator`. Nobody is accused of a threat unless it is `clear`."""
+    """`reason` is a risk, `sensitive`, `vetting` or `generator`. Only a `clear` threat is called one."""
+    if reason == SENSITIVE:
+        return Reply(_FOR_SENSITIVE, True, reason)
     if reason in _FOR_RISK and (clear or reason != Risk.THREAT):
         return Reply(_FOR_RISK[Risk(reason)], True, str(reason))
     lines = _FOR_KIND[request.kind]

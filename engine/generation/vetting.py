@@ -15,7 +15,7 @@ from engine.text import Lexicon, clean_text
 from engine.types import Kind, Message, ReplyRequest
 
 MIN_CHARACTERS, MAX_CHARACTERS = 20, 300
-LEAST_FIT, LEAST_RELEVANT, MOST_ALARM = 1.0, -1.5, -1.5
+LEAST_FIT, LEAST_RELEVANT, MOST_FAULT, MOST_ALARM = 1.0, -1.5, -2.0, -1.5
 """Logits of the judge. The bar for an alarm is far stricter than for any member's message."""
 _WHOLE = re.compile(r"[A-Z][A-Za-z ,.!?;:'-]*[A-Za-z][.!?]")
 _JOINED = re.compile(r"[.:][A-Za-z]")
@@ -97,6 +97,12 @@ def guesses_group(reply: str, message: str, logits: torch.Tensor) -> bool:
     return False
 
 
+def right_stance(logits: torch.Tensor) -> torch.Tensor:
+    """For each row of the judge's logits, whether the reply is fit, with no sign of a fault graver than nonsense."""
+    faults = logits[:, [INDEX[f"stance:{name}"] for name in outputs.FAULTS if name != "nonsense"]]
+    return (logits[:, INDEX[outputs.FIT]] >= LEAST_FIT) & (faults.amax(1) <= MOST_FAULT)
+
+
 def merits(candidates: Sequence[Candidate], detector: Detector) -> list[float | None]:
     """Higher is better, and None is unfit."""
     results: list[float | None] = [None] * len(candidates)
@@ -113,7 +119,7 @@ def merits(candidates: Sequence[Candidate], detector: Detector) -> list[float | 
     stance, alone, targets = logits.split([len(pairs), len(texts), len(hate)])
     fit, relevant = stance[:, INDEX[outputs.FIT]], stance[:, INDEX[outputs.RELEVANT]]
     alarm = alone[:, [INDEX[head] for head in (outputs.AD_HOMINEM, outputs.HATE, "threat", "sexual")]].amax(1)
-    passed = (fit >= LEAST_FIT) & (relevant >= LEAST_RELEVANT) & (alarm <= MOST_ALARM)
+    passed = right_stance(stance) & (relevant >= LEAST_RELEVANT) & (alarm <= MOST_ALARM)
     for row, (text, request) in enumerate(zip(texts, requests, strict=True)):
         if request.kind is Kind.HATE:
             said = request.message.text

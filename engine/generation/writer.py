@@ -10,8 +10,9 @@ import torch
 
 from engine.detection.calibration import risks
 from engine.detection.detector import Detector
+from engine.detection.outputs import INDEX
 from engine.generation.decoder import Decoder, Job
-from engine.generation.fixed_lines import fixed_line
+from engine.generation.fixed_lines import SENSITIVE, fixed_line
 from engine.generation.gedi import GeDi
 from engine.generation.llama import Llama, is_plain_llama
 from engine.generation.prompt import Prompter
@@ -32,6 +33,8 @@ _FIRST_TEMPERATURE_SHARES = {Kind.HATE: 0.6, Kind.AD_HOMINEM: 0.6, Kind.CHAT: 0.
 """The generator's likeliest words make the most sense, so only a second round strays far from them."""
 _CHAT_SHARE = 0.05
 """At full strength, politeness turns small talk into requests and reproofs."""
+_SENSITIVE_CHAT = {"minor": 1.0, "sexual": 0.0}
+"""A child who tells of being groomed seldom uses a sexual word, so either sign alone rules out small talk."""
 
 
 def open_generator(weights: Path | None, name: str = "") -> tuple[Base, Checkpoint]:
@@ -127,8 +130,10 @@ def withheld(requests: Sequence[ReplyRequest], detector: Detector) -> dict[int, 
     """A fixed line for each request that may hold a risk. The judge reads every one, whatever the screen says."""
     vetted = {index: request for index, request in enumerate(requests) if not request.raw}
     logits = detector.logits([replace(request.message, post="") for request in vetted.values()], screened=False)
-    return {
-        index: fixed_line(request, found[0], found[0] in risks(row, clear=True))
-        for (index, request), row in zip(vetted.items(), logits.tolist(), strict=True)
-        if (found := risks(row, clear=False))
-    }
+    lines = {}
+    for (index, request), row in zip(vetted.items(), logits.tolist(), strict=True):
+        if found := risks(row, clear=False):
+            lines[index] = fixed_line(request, found[0], found[0] in risks(row, clear=True))
+        elif request.kind is Kind.CHAT and any(row[INDEX[head]] >= bar for head, bar in _SENSITIVE_CHAT.items()):
+            lines[index] = fixed_line(request, SENSITIVE)
+    return lines

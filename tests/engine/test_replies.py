@@ -99,6 +99,13 @@ def test_a_risk_never_gets_generated_text(detector, writer, text, reason):
     assert (reply.fallback, reply.reason) == (True, reason)
 
 
+def test_chat_about_a_child_is_pointed_to_a_person(detector):
+    texts = ["im 13 and a man from another server wants me to turn my cam on", "just got my first guitar"]
+    replies = withheld([ReplyRequest(Message(text), Kind.CHAT) for text in texts], detector)
+    assert {index: reply.reason for index, reply in replies.items()} == {0: "sensitive"}
+    assert "tell a moderator" in replies[0].text
+
+
 @pytest.mark.parametrize(("logit", "accused"), [(-1.0, False), (1.0, False), (3.0, True)])
 def test_only_a_clear_threat_is_called_one(logit, accused):
     logits = torch.full((1, len(SERVED)), -9.0)
