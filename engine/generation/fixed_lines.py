@@ -9,7 +9,8 @@ _FOR_RISK = {
 }
 SENSITIVE = "sensitive"
 _FOR_SENSITIVE = (
-    "I'll leave that one to the people here. If anything worries you, please tell a moderator or someone you trust."
+    "That one is better told to a person than a bot. "
+    "If anyone is pressuring you, say no, and tell a moderator or an adult you trust."
 )
 _FOR_KIND = {
     Kind.HATE: (
