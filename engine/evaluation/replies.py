@@ -25,11 +25,14 @@ from engine.types import DEFAULT_STRENGTH, DEFAULT_TONES, TONES, Kind, Message, 
 
 _MESSAGES, _VETTED, _BATCH = 48, 100, 48
 _TOPIC_SAMPLES = 3
-_EMOTIONS = [tone for tone in TONES if tone not in DEFAULT_TONES]
-_MIXES = [
-    *((emotion, "polite", "detox") for emotion in _EMOTIONS),
+_PAPERS_MIXES = [
+    *((emotion, "polite", "detox") for emotion in ("joy", "anger", "sadness", "fear")),
     ("joy", "polite"),
     ("joy", "detox"),
+]
+_MIXES = [
+    *_PAPERS_MIXES,
+    *((emotion, "polite", "detox") for emotion in ("empathy", "hope", "humour")),
     ("sadness", "hope"),
     ("anger", "empathy"),
     ("fear", "humour"),
@@ -119,19 +122,25 @@ def _tones(sampler: _Sampler, rows: Sequence[Row]) -> Tables:
         wins = auc(np.repeat([True, False], len(rows)), np.concatenate([after, before[tone]]))
         return {"Unguided": float(before[tone].mean()), "Guided": float(after.mean()), "Outscores": wins}
 
-    def mix(tones: Sequence[str]) -> list[Row]:
-        report(f"Sampling {', '.join(tones)}")
-        replies = sampler.raw(sampler.jobs(rows, _at_default(*tones)))
-        scores, shared = sampler.tone_scores(replies), quality(replies)
-        return [{"Mix": " + ".join(tones), "Tone": tone, **compare(tone, scores[tone]), **shared} for tone in tones]
-
     alone = [{"Tone": "unguided", **quality(unguided)}]
     for tone in TONES:
         report(f"Sampling {tone}")
         replies = sampler.raw(sampler.jobs(rows, _at_default(tone)))
         alone.append({"Tone": tone, **gain(tone, replies), **quality(replies)})
     yield "Each tone alone", alone
-    yield "Each tone of a mix", [row for tones in _MIXES for row in mix(tones)]
+    papers, each = [], []
+    for tones in _MIXES:
+        mix = " + ".join(tones)
+        report(f"Sampling {mix}")
+        replies = sampler.raw(sampler.jobs(rows, _at_default(*tones)))
+        scores, shared = sampler.tone_scores(replies), quality(replies)
+        each += [{"Mix": mix, "Tone": tone, **compare(tone, scores[tone]), **shared} for tone in tones]
+        if tones in _PAPERS_MIXES:
+            columns = {"Detox": "detox", "Polite": "polite", "Emotion": tones[0]}
+            means = {column: float(scores[tone].mean()) for column, tone in columns.items()}
+            papers.append({"Mix": mix, **means, **shared})
+    yield "Mixes, and the ablation of the first", papers
+    yield "Each tone of a mix", each
     halves = []
     for name, off in (("posterior alone", {"filter_p": 0.0}), ("filter alone", {"omega": 0.0})):
         jobs = sampler.jobs(rows, _at_default("joy"))
