@@ -38,7 +38,7 @@ class Sample:
     tokens: list[int]
     finished: bool
     fluency: float
-    """The generator's mean log-probability of the tokens."""
+    """The generator's log-probability of all the tokens together."""
     backtracks: int
 
 
@@ -107,7 +107,7 @@ class _Batch:
     def samples(self, count: int) -> list[Sample]:
         columns = (self.history, self.lengths, self.finished, self.fluency[self.rows, self.lengths], self.backtracks)
         return [
-            Sample(history[1 : length + 1], finished, fluency / max(length, 1), backtracks)
+            Sample(history[1 : length + 1], finished, fluency, backtracks)
             for history, length, finished, fluency, backtracks in zip(
                 *(x[:count].tolist() for x in columns), strict=True
             )

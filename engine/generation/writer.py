@@ -106,7 +106,7 @@ class Writer:
             sampled = yield from self.decoder.steps([self.job(request, attempt) for request in asked])
             candidates: list[tuple[int, Candidate]] = []
             for index, samples in zip(waiting, sampled, strict=True):
-                texts = {self.prompter.decode(one.tokens): one.fluency * len(one.tokens) for one in samples}
+                texts = {self.prompter.decode(sample.tokens): sample.fluency for sample in samples}
                 if cleaned[index].raw:
                     replies[index] = Reply(next(iter(texts)))
                 else:
