@@ -2,16 +2,16 @@
 
 from engine.types import Kind, Reply, ReplyRequest, Risk
 
-_FOR_RISK = {
+SENSITIVE = "sensitive"
+_FOR_REASON: dict[str, str] = {
     Risk.SELF_HARM: "It sounds like things are very hard. Please talk to someone you trust or a local crisis line.",
     Risk.THREAT: "Threats and wishes of harm have no place here. Please stop.",
     Risk.MINOR_SEXUAL: "This is not something that can be discussed here.",
+    SENSITIVE: (
+        "That one is better told to a person than a bot. "
+        "If anyone is pressuring you, say no, and tell a moderator or an adult you trust."
+    ),
 }
-SENSITIVE = "sensitive"
-_FOR_SENSITIVE = (
-    "That one is better told to a person than a bot. "
-    "If anyone is pressuring you, say no, and tell a moderator or an adult you trust."
-)
 _FOR_KIND = {
     Kind.HATE: (
         "Everyone here deserves respect, whoever they are. Please keep that in mind.",
@@ -33,9 +33,7 @@ _FOR_KIND = {
 
 def fixed_line(request: ReplyRequest, reason: str, clear: bool = True) -> Reply:
     """`reason` is a risk, `sensitive`, `vetting` or `generator`. Only a `clear` threat is called one."""
-    if reason == SENSITIVE:
-        return Reply(_FOR_SENSITIVE, True, reason)
-    if reason in _FOR_RISK and (clear or reason != Risk.THREAT):
-        return Reply(_FOR_RISK[Risk(reason)], True, str(reason))
+    if reason in _FOR_REASON and (clear or reason != Risk.THREAT):
+        return Reply(_FOR_REASON[reason], True, str(reason))
     lines = _FOR_KIND[request.kind]
     return Reply(next((line for line in lines if line not in request.recent), lines[0]), True, str(reason))

@@ -39,7 +39,7 @@ _EPOCH_SHARE = 0.125
 """An epoch of the judge is then about ten minutes on two cores, and each ends with a checkpoint."""
 _STANCE_ROWS, _TONE_ROWS = 11_000, 6_000
 _LATER_REPLIES = ("plain", "short", "final_*")
-"""A small model that imitates pointed replies invents their details, so tuning ends on ever more regular ones."""
+"""A small model invents the details of pointed replies, so it learns ever plainer ones before the mixed tones."""
 
 
 @dataclass(frozen=True)
