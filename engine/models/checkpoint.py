@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from safetensors import SafetensorError, safe_open
 
-from engine.types import EngineError
+from engine.models.hub import damaged
 
 
 class Checkpoint:
@@ -22,7 +22,7 @@ class Checkpoint:
                 with safe_open(path, "pt") as file:
                     self._files |= {name.removeprefix("roberta."): (path, name) for name in file.keys()}  # noqa: SIM118
         except (OSError, ValueError, SafetensorError) as error:
-            raise EngineError(f"The model in {folder} is damaged: {error}. Delete it, then start again.") from error
+            raise damaged(folder, error) from error
 
     def __getitem__(self, name: str) -> torch.Tensor:
         path, stored = self._files[name]

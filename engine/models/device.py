@@ -8,12 +8,16 @@ import torch
 from engine.types import EngineError, EngineSettings
 
 
+def is_auto(settings: EngineSettings) -> bool:
+    return settings.device.strip().lower() == "auto"
+
+
 def choose_device(settings: EngineSettings) -> torch.device:
     """Also applies the thread count, which torch holds for the whole process."""
     if settings.threads > 0:
         torch.set_num_threads(settings.threads)
     name = settings.device.strip().lower()
-    if name == "auto":
+    if is_auto(settings):
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name not in ("cpu", "cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))) or (
         name == "cuda" and not torch.cuda.is_available()

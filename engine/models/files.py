@@ -14,6 +14,7 @@ from engine.types import EngineError
 SHIPPED = Path(__file__).parents[1] / "weights"
 FORMAT = 1
 JUDGE, SCREEN, CALIBRATION, LEXICON = "judge.safetensors", "screen.safetensors", "calibration.json", "lexicon.txt"
+INTENTS = "intents.safetensors"
 GENERATOR, GEDI, SALIENCE = "generator.safetensors", "gedi.safetensors", "salience.safetensors"
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
+from tokenizers import Tokenizer
 
 from engine.types import EngineError
 
@@ -32,9 +33,8 @@ class Base:
         try:
             return self._cached() or self._download()
         except Exception as error:  # the hub's client raises its own, the HTTP library's and the system's errors
-            cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
             raise EngineError(
-                f"Could not download the model {self.name}: {cause}\n"
+                f"Could not download the model {self.name}: {first_line(error)}\n"
                 "Check the name, the connection to huggingface.co and the free disk space, then start again."
             ) from error
 
@@ -55,10 +55,32 @@ class Base:
         return folder
 
 
+def first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+
+
+def damaged(folder: Path, error: Exception) -> EngineError:
+    """A downloaded model's folder holds only links, so the advice names the folder that has the files too."""
+    if folder.parent.name == "snapshots":
+        return EngineError(f"A downloaded model is damaged: {error}. Delete {folder.parents[1]}, then start again.")
+    return EngineError(f"The model in {folder} is damaged: {error}. Replace it with a whole copy.")
+
+
+def open_tokenizer(folder: Path) -> Tokenizer:
+    """A member's text stays text in it, even if it spells a special token."""
+    try:
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    except Exception as error:  # the library raises nothing narrower
+        raise damaged(folder, error) from error
+    tokenizer.encode_special_tokens = True
+    return tokenizer
+
+
 def _complete(folder: Path) -> bool:
     return all(any(folder.glob(name)) for name in ("config.json", "tokenizer.json", "model*.safetensors"))
 
 
 ROBERTA = Base("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b")
+MINILM = Base("sentence-transformers/all-MiniLM-L12-v2", "a50ef00143b4d5391434df20ae11632588ac25be")
 SMOLLM = Base("HuggingFaceTB/SmolLM2-360M-Instruct", "a10cc1512eabd3dde888204e902eca88bddb4951")
 DISTILGPT2 = Base("distilbert/distilgpt2", "2290a62682d06624634c1f46a6ad5be0f47f38aa")

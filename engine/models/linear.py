@@ -1,5 +1,7 @@
 """Serving-time linear layers: int8 on a CPU, bfloat16 on a GPU."""
 
+import logging
+import platform
 import warnings
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +12,10 @@ from torch import nn
 from engine.models.device import fast_bfloat16, has_vnni
 
 _BLOCK = 64
+_X86 = ("x86_64", "amd64")
+_MOST_ERROR = 0.05
+
+log = logging.getLogger(__name__)
 
 
 @cache
@@ -47,7 +53,8 @@ class Int8Linear(nn.Module):
         super().__init__()
         self._bias = bias
         whole, scales = quantise(weight)
-        self._on_x86 = "fbgemm" in torch.backends.quantized.supported_engines
+        # Builds for Arm list fbgemm too, but cannot run it.
+        self._on_x86 = platform.machine().lower() in _X86 and "fbgemm" in torch.backends.quantized.supported_engines
         self._on_x86 &= torch.backends.quantized.engine != "qnnpack"
         torch.backends.quantized.engine = "fbgemm" if self._on_x86 else "qnnpack"
         with warnings.catch_warnings(action="ignore"):  # torch announces that these kernels will move to torchao
@@ -70,6 +77,20 @@ class Int8Linear(nn.Module):
         return product.mul_(peaks) if self._bias is None else torch.addcmul(self._bias, product, peaks)
 
 
+@cache
+def int8_works() -> bool:
+    """Whether this build of torch runs the int8 kernels on this processor, and gets the right answer."""
+    weight, inputs = torch.randn(2, _BLOCK, 2 * _BLOCK, generator=torch.Generator().manual_seed(0))
+    exact = inputs @ weight.T
+    try:
+        works = bool((Int8Linear(weight, None)(inputs) - exact).norm() < _MOST_ERROR * exact.norm())
+    except (RuntimeError, AttributeError):  # a kernel that refuses, or one that this build lacks
+        works = False
+    if not works:
+        log.warning("int8 does not work here, so the models run in floats, which is slower and takes more memory")
+    return works
+
+
 @dataclass(frozen=True)
 class Precision:
     """Where a served model lives, and in what arithmetic."""
@@ -81,7 +102,7 @@ class Precision:
     @classmethod
     def best(cls, device: torch.device) -> "Precision":
         if device.type == "cpu":
-            return cls(device, int8=True)
+            return cls(device, int8=int8_works())
         return cls(device, torch.bfloat16 if fast_bfloat16(device) else torch.float32)
 
     def __str__(self) -> str:
