@@ -3,6 +3,7 @@
 from engine.serving import open_engine
 from engine.types import (
     AD_HOMINEM_TYPES,
+    CARING_LINE,
     DEFAULT_STRENGTH,
     DEFAULT_TONES,
     MAX_STRENGTH,
@@ -13,6 +14,7 @@ from engine.types import (
     EngineSettings,
     EngineStatus,
     EngineUnavailableError,
+    Intent,
     Kind,
     Message,
     Reply,
@@ -24,6 +26,7 @@ from engine.types import (
 
 __all__ = [
     "AD_HOMINEM_TYPES",
+    "CARING_LINE",
     "DEFAULT_STRENGTH",
     "DEFAULT_TONES",
     "MAX_STRENGTH",
@@ -34,6 +37,7 @@ __all__ = [
     "EngineSettings",
     "EngineStatus",
     "EngineUnavailableError",
+    "Intent",
     "Kind",
     "Message",
     "Reply",

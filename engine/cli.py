@@ -23,6 +23,7 @@ class Part(StrEnum):
     DETECTOR = "detector"
     CALIBRATION = "calibration"
     VETTING = "vetting"
+    INTENTS = "intents"
     GENERATOR = "generator"
     GEDI = "gedi"
     SALIENCE = "salience"
@@ -34,6 +35,7 @@ class Subject(StrEnum):
     TONES = "tones"
     SALIENSIM = "saliensim"
     VETTED = "vetted"
+    MENTIONS = "mentions"
 
 
 def _settings(context: typer.Context) -> EngineSettings:

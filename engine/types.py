@@ -15,6 +15,11 @@ TONES = ("polite", "detox", "joy", "sadness", "anger", "fear", "empathy", "hope"
 DEFAULT_STRENGTH = 1.0
 MAX_STRENGTH = 2.0
 DEFAULT_TONES: Mapping[str, float] = {"polite": DEFAULT_STRENGTH, "detox": DEFAULT_STRENGTH}
+CARING_LINE = (
+    "I'm glad you said something. You deserve help from a real person, and https://findahelpline.com lists free, "
+    "confidential helplines in your country. If anyone is in danger right now, please call your local emergency number."
+)
+"""The answer to distress. It is public, so it names nothing that was disclosed."""
 
 
 class EngineError(Exception):
@@ -47,6 +52,34 @@ class Risk(StrEnum):
     THREAT = "threat"
     SELF_HARM = "self_harm"
     MINOR_SEXUAL = "minor_sexual"
+    DISTRESS = "distress"
+    """A crisis, or a disclosure of abuse. Found only in a message that is `to_parley`."""
+
+
+class Intent(StrEnum):
+    """What a member wants of Parley. Only small talk is answered with generated text."""
+
+    SMALL_TALK = "small_talk"
+    DISTRESS = "distress"
+    THREAT = "threat"
+    BAIT = "bait"
+    """Hate, or an attempt to draw something hateful or cruel from Parley."""
+    ABOUT = "about"
+    HUMAN = "human"
+    REPORT = "report"
+    APPEAL = "appeal"
+    FLAGGED = "flagged"
+    PRIVACY = "privacy"
+    MODERATOR = "moderator"
+    RULES = "rules"
+    SAD = "sad"
+    FOREIGN = "foreign"
+    OTHER = "other"
+    """Advice, politics, verdicts on members, and whatever is unsure."""
+
+    @property
+    def asks_about_parley(self) -> bool:
+        return self in ("about", "human", "report", "appeal", "flagged", "privacy", "moderator", "rules")
 
 
 @dataclass(frozen=True)
@@ -55,6 +88,8 @@ class Message:
 
     text: str
     post: str = ""
+    to_parley: bool = False
+    """Whether the text is said to Parley, whose own mention it then leaves out."""
 
 
 def check_lengths(messages: Sequence[Message]) -> None:
@@ -83,6 +118,10 @@ class Scores:
     hate: Detection = Detection()
     risks: tuple[Risk, ...] = ()
     """Risks clear enough for a card. `reply` also withholds generated text on weaker signs."""
+    quoted: bool = False
+    """Whether abuse lies in a quote or in code, so that the words may be someone else's."""
+    intent: Intent | None = None
+    """Set for a message that is `to_parley`."""
 
     def kind(self, sensitivity: Sensitivity) -> Kind:
         """The kind of reply that these scores call for. Hate outranks an ad hominem."""
@@ -111,7 +150,7 @@ class Reply:
     fallback: bool = False
     """True when `text` is a fixed line."""
     reason: str = ""
-    """Why a fixed line was used: a `Risk` value, `sensitive`, `vetting` or `generator`."""
+    """Why a fixed line was used: a `Risk` or `Intent` value, `sensitive`, `vetting` or `generator`."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +160,8 @@ class EngineStatus:
     generator: str
     queued: int = 0
     faults: tuple[str, ...] = ()
+    failing: bool = False
+    """Whether a model could not be loaded, or has failed several times in a row."""
 
 
 @dataclass(frozen=True)

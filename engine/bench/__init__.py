@@ -17,13 +17,15 @@ from engine.bench.synthetic import write_random_models
 from engine.bench.timing import Timing, chunks, peak_memory, timed
 from engine.detection.detector import Detector
 from engine.detection.outputs import stance_pair
-from engine.generation.decoder import Sampling, finish
-from engine.generation.writer import Writer, open_generator, withheld
+from engine.generation.decoder import Sampling
+from engine.generation.withholding import withheld
+from engine.generation.writer import Writer, open_generator
 from engine.models.device import choose_device, fast_bfloat16
 from engine.models.files import JUDGE, load_part, locate
 from engine.models.hub import Base
 from engine.models.linear import Precision
 from engine.serving.worker import BATCH_LIMITS
+from engine.steps import finish
 from engine.tables import print_table
 from engine.text import clean
 from engine.training.corpora import CHAT, Corpora, message_of, written
@@ -94,7 +96,7 @@ class _Run:
         ]
         if bench.random_weights:
             self.writer.decoder.sampling = Sampling(max_tokens=_REPLY_TOKENS)
-            screened = self.detector.screen_logits(self.detector.windows(self.messages[:2048]))
+            screened = self.detector.screen_logits(self.detector.cut(self.messages[:2048])[1])
             gate = screened[:, 0].quantile(1 - _PASSED_SHARE).item()
             self.detector.calibration.gates["ad_hominem"] = gate
 
@@ -165,7 +167,7 @@ class _Run:
         if not self.bench.random_weights:
             return len(finish(self.writer.write(requests, self.detector)))
         # Gibberish would fail vetting before the judge read it, so one round's work is done by hand.
-        withheld(requests, self.detector)
+        finish(withheld(requests, self.detector))
         sampled = self.writer.decoder.decode([self.writer.job(request) for request in requests])
         pairs = [
             stance_pair(request.kind, request.message, self.writer.prompter.decode(sample.tokens))

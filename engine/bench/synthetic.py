@@ -7,9 +7,11 @@ from pathlib import Path
 
 import torch
 from tokenizers import ByteLevelBPETokenizer
+from tokenizers.processors import RobertaProcessing
 from transformers import LlamaConfig, LlamaForCausalLM, RobertaConfig, RobertaModel
 
 from engine.detection.calibration import Calibration, Scale
+from engine.detection.intents import HEADS
 from engine.detection.networks import SCREEN_LAYERS, SCREEN_WIDTH, Screen
 from engine.detection.outputs import SERVED
 from engine.generation.gedi import VOCABULARY, WIDTH, GeDi
@@ -47,6 +49,7 @@ def write_random_models(folder: Path, judge: Shape = ROBERTA_BASE, generator: Sh
 def _base(folder: Path, texts: list[str], shape: Shape) -> Path:
     tokenizer = ByteLevelBPETokenizer()
     tokenizer.train_from_iterator(texts, shape.vocabulary, 1, False, ["<s>", "<pad>", "</s>"])
+    tokenizer.post_processor = RobertaProcessing(("</s>", 2), ("<s>", 0))
     folder.mkdir(parents=True)
     tokenizer.save(str(folder / "tokenizer.json"))
     return folder
@@ -66,6 +69,9 @@ def _detector(base: Path, shape: Shape, weights: Path) -> None:
     RobertaModel(RobertaConfig.from_dict(_sizes(shape)), add_pooling_layer=False).save_pretrained(base)
     head = {"head.weight": torch.randn(len(SERVED), shape.width) * 0.05, "head.bias": torch.full((len(SERVED),), -6.0)}
     files.save_part(weights / files.JUDGE, head, {"base": {"name": str(base)}, "heads": SERVED})
+    head = {"head.weight": torch.randn(len(HEADS), shape.width) * 0.05, "head.bias": torch.zeros(len(HEADS))}
+    head["head.bias"][HEADS.index("small_talk")] = 20  # so that chat reaches the generator
+    files.save_part(weights / files.INTENTS, head, {"base": {"name": str(base)}, "heads": HEADS})
     screen = Screen(torch.zeros(1, shape.width), SCREEN_WIDTH, SCREEN_LAYERS)
     files.save_part(weights / files.SCREEN, screen.state_dict(), {"width": SCREEN_WIDTH, "layers": SCREEN_LAYERS})
     scale = Scale(1.0, 0.0, {"low": 2.0, "medium": 1.0, "high": 0.0})

@@ -1,27 +1,35 @@
 """The path of a message: clean it, cut it into windows, screen each, and let the judge read the doubtful ones."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 from torch import nn
 
 from engine.detection.calibration import Calibration
-from engine.detection.networks import Screen, run_rows
+from engine.detection.encoder import Encoder
+from engine.detection.intents import IntentModel
+from engine.detection.networks import Screen, row_steps, run_rows
 from engine.detection.outputs import AD_HOMINEM, ALARMS, HATE, INDEX, SERVED, TYPES
-from engine.detection.roberta import ServedJudge
-from engine.detection.windows import PairTokenizer, frame, split_windows
+from engine.detection.quotes import is_alarming, with_borrowed
+from engine.detection.windows import NOTHING, PairTokenizer, Windows, frame, split_windows
 from engine.models.checkpoint import Checkpoint
 from engine.models.files import CALIBRATION, JUDGE, LEXICON, SCREEN, load_part, locate
 from engine.models.hub import Base
 from engine.models.linear import Precision
-from engine.text import Lexicon, clean
-from engine.types import Kind, Message, Scores, Sensitivity
+from engine.steps import Steps, finish
+from engine.text import Lexicon, Words, separate
+from engine.types import Kind, Message, Scores
 
-NOTHING = -20.0
-"""The logit of a head that had nothing to read."""
+MOST_JUDGED = 12
+"""Windows of one message that the judge reads, the most suspect first. 4,000 characters of prose make about 16."""
+_SHORT = 3
+"""Windows in a message that is judged in one go."""
+_BATCH_TOKENS = {"cpu": (768, 256), "cuda": (65536, 65536)}
+"""In a batch, and in one with part of a long message, behind which another message may be waiting."""
 _READS_PAIR = torch.tensor([head in (AD_HOMINEM, *TYPES) for head in SERVED])
 _WORTH_THE_POST = -3.5
 """The ad hominem logit, of a window read alone, from which the judge reads it again with its post."""
@@ -29,27 +37,7 @@ _SCREENS_SAY = torch.tensor([0.35 * (head in (AD_HOMINEM, HATE)) for head in SER
 """How far the screen may lower the judge's logit towards its own. It never raises it. The screen has learned from far
 more calm chat, and knows many of the judge's false alarms for what they are."""
 _SUSPECT_WORDS, _SHOWN_WORDS = 6, 3
-
-
-@dataclass
-class Windows:
-    """The windows of some messages, each with its message's post."""
-
-    messages: int
-    tokens: list[list[int]] = field(default_factory=list)
-    posts: list[list[int]] = field(default_factory=list)
-    owners: list[int] = field(default_factory=list)
-
-    def pool(self, logits: torch.Tensor) -> torch.Tensor:
-        """Each message's highest logits. Types and targets come from the window that scored highest."""
-        owners = torch.tensor(self.owners, dtype=torch.long)
-        pooled = torch.full((self.messages, len(SERVED)), NOTHING)
-        pooled.scatter_reduce_(0, owners[:, None].expand_as(logits), logits, "amax")
-        for head, prefix in ((AD_HOMINEM, "type:"), (HATE, "target:")):
-            best = logits[:, INDEX[head]] == pooled[owners, INDEX[head]]
-            columns = torch.tensor([INDEX[name] for name in SERVED if name.startswith(prefix)])
-            pooled[owners[best, None], columns] = logits[best][:, columns]
-        return pooled
+_EXPLAINED = {Kind.HATE: [HATE], Kind.AD_HOMINEM: [AD_HOMINEM], Kind.CHAT: ["threat", "self_harm", "sexual"]}
 
 
 @dataclass(frozen=True)
@@ -59,6 +47,7 @@ class Glance:
     scores: Scores | None
     """Its final scores, unless the judge must read it."""
     alarming: bool
+    long: bool
 
 
 @dataclass
@@ -68,6 +57,7 @@ class Detector:
     judge: nn.Module
     screen: nn.Module
     calibration: Calibration
+    intents: IntentModel
     device: torch.device
     name: str = ""
 
@@ -76,52 +66,87 @@ class Detector:
         adapter, about = load_part(locate(JUDGE, weights))
         base = Base(**about["base"])
         source = Checkpoint(base.fetch(), adapter)
-        judge = ServedJudge(source, precision)
+        judge = Encoder(source, precision, len(SERVED))
         tensors, shape = load_part(locate(SCREEN, weights))
         screen = Screen(judge.words, shape["width"], shape["layers"]).to(precision.device)
         screen.load_state_dict(tensors)
         screen.fold()
+        lexicon = Lexicon.load(locate(LEXICON, weights))
         return cls(
-            Lexicon.load(locate(LEXICON, weights)),
+            lexicon,
             PairTokenizer(source.folder),
             judge,
             screen.to(precision.dtype).eval(),
             Calibration.load(locate(CALIBRATION, weights)),
+            IntentModel.load(weights, precision, lexicon),
             precision.device,
             f"{base.name} ({precision})",
         )
 
     def score(self, messages: Sequence[Message], screened: bool = True) -> list[Scores]:
-        return [self.calibration.scores(logits) for logits in self.logits(messages, screened).tolist()]
+        return finish(self.score_steps(messages, screened))
+
+    def score_steps(self, messages: Sequence[Message], screened: bool = True) -> Steps[list[Scores]]:
+        words, windows = self.cut(messages)
+        logits = yield from self._window_logits(windows, screened)
+        scores = [*map(self.calibration.scores, windows.pool(logits, borrowed=False).tolist())]
+        for index, (message, row) in enumerate(zip(messages, windows.pool(logits, borrowed=True), strict=True)):
+            if words[index].borrowed and is_alarming(borrowed := self.calibration.scores(row.tolist())):
+                scores[index] = with_borrowed(scores[index], borrowed, self.intents.disowns(words[index].own))
+            if message.to_parley:
+                scores[index] = self.intents.understand(message, scores[index])
+        return scores
 
     def glance(self, messages: Sequence[Message]) -> list[Glance]:
-        windows = self.windows([clean(message, self.lexicon) for message in messages])
-        logits = windows.pool(self.screen_logits(windows))
-        return [
-            Glance(None if doubtful else scores, bool(scores.risks) or scores.kind(Sensitivity.HIGH) is not Kind.CHAT)
-            for scores, doubtful in zip(
-                map(self.calibration.scores, logits.tolist()), self._passes_gate(logits).tolist(), strict=True
+        _, windows = self.cut(messages)
+        logits, sizes = windows.pool(self.screen_logits(windows)), Counter(windows.owners)
+        glances = []
+        for index, (row, margin) in enumerate(zip(logits.tolist(), self._margins(logits).tolist(), strict=True)):
+            scores, to_parley = self.calibration.scores(row), messages[index].to_parley
+            glances.append(
+                Glance(None if margin >= 0 or to_parley else scores, is_alarming(scores), sizes[index] > _SHORT)
             )
-        ]
+        return glances
 
-    def _passes_gate(self, logits: torch.Tensor) -> torch.Tensor:
-        return (logits >= torch.tensor([self.calibration.gates.get(head, math.inf) for head in SERVED])).any(1)
+    def _margins(self, logits: torch.Tensor) -> torch.Tensor:
+        """How far past a gate each row is. From zero on, the judge must read it."""
+        return (logits - torch.tensor([self.calibration.gates.get(head, math.inf) for head in SERVED])).amax(1)
 
     def logits(self, messages: Sequence[Message], screened: bool = True) -> torch.Tensor:
-        """[messages, SERVED] for raw messages. Unless `screened`, the judge reads every window and every post."""
-        windows = self.windows([clean(message, self.lexicon) for message in messages])
-        logits = self.screen_logits(windows)
-        if picked := (self._passes_gate(logits) | (not screened)).nonzero()[:, 0].tolist():
-            judged = self._judge(windows, picked, _WORTH_THE_POST if screened else -math.inf)
-            logits[picked] = judged - _SCREENS_SAY * (judged - logits[picked]).clamp(min=0)
-        return windows.pool(logits)
+        """[messages, SERVED] for all of raw messages' words. Unless `screened`, the screen clears no window."""
+        return finish(self.logit_steps(messages, screened))
 
-    def _judge(self, windows: Windows, picked: Sequence[int], worth_the_post: float) -> torch.Tensor:
+    def logit_steps(self, messages: Sequence[Message], screened: bool = True) -> Steps[torch.Tensor]:
+        _, windows = self.cut(messages)
+        return windows.pool((yield from self._window_logits(windows, screened)))
+
+    def _window_logits(self, windows: Windows, screened: bool) -> Steps[torch.Tensor]:
+        logits = self.screen_logits(windows)
+        margins, picked, counts = self._margins(logits).tolist(), [], Counter[int]()
+        for at in sorted(range(len(margins)), key=lambda at: -margins[at]):
+            if margins[at] < 0 and screened:
+                break
+            counts[windows.owners[at]] += 1
+            if counts[windows.owners[at]] <= MOST_JUDGED:
+                picked.append(at)
+            else:
+                logits[at] = NOTHING  # the screen alone flags nothing
+        if picked:
+            budget = _BATCH_TOKENS[self.device.type][max(counts.values()) > _SHORT]
+            judged = yield from self._judge(windows, picked, _WORTH_THE_POST if screened else -math.inf, budget)
+            logits[picked] = judged - _SCREENS_SAY * (judged - logits[picked]).clamp(min=0)
+        return logits
+
+    def _judge(
+        self, windows: Windows, picked: Sequence[int], worth_the_post: float, budget: int
+    ) -> Steps[torch.Tensor]:
         """Hate never reads the post, so that objecting to hate is not scored as hate."""
-        judged = self.run(self.judge, [frame(windows.tokens[at]) for at in picked]).clone()
+        rows = [frame(windows.tokens[at]) for at in picked]
+        judged = (yield from row_steps(self.judge, rows, self.device, budget)).clone()
         suspect = (judged[:, INDEX[AD_HOMINEM]] >= worth_the_post).tolist()
         if again := {row: at for row, at in enumerate(picked) if suspect[row] and windows.posts[at]}:
-            paired = self.run(self.judge, [frame(windows.tokens[at], windows.posts[at]) for at in again.values()])
+            rows = [frame(windows.tokens[at], windows.posts[at]) for at in again.values()]
+            paired = yield from row_steps(self.judge, rows, self.device, budget)
             judged[list(again)] = paired.where(_READS_PAIR, judged[list(again)])
         return judged
 
@@ -132,16 +157,23 @@ class Detector:
             logits[:, : len(ALARMS)] = self.run(self.screen, [*map(frame, windows.tokens)])
         return logits
 
-    def windows(self, cleaned: Sequence[Message]) -> Windows:
-        windows = Windows(len(cleaned))
-        texts = self.tokenizer.encode([message.text for message in cleaned])
-        posts = self.tokenizer.encode([message.post for message in cleaned])
-        for owner, (text, post) in enumerate(zip(texts, posts, strict=True)):
-            for window in split_windows(text) if text else ():
+    def cut(self, messages: Sequence[Message]) -> tuple[list[Words], Windows]:
+        """Raw messages, cleaned and in windows."""
+        words, windows = [separate(message, self.lexicon) for message in messages], Windows(len(messages))
+        passages = [
+            (owner, text, post, borrowed)
+            for owner, one in enumerate(words)
+            for text, post, borrowed in ((one.own, one.post, False), (one.borrowed, "", True), (one.joined, "", True))
+            if text
+        ]
+        texts, posts = (self.tokenizer.encode([str(passage[part]) for passage in passages]) for part in (1, 2))
+        for (owner, _, _, borrowed), text, post in zip(passages, texts, posts, strict=True):
+            for window in split_windows(text):
                 windows.tokens.append(window)
                 windows.posts.append(post)
                 windows.owners.append(owner)
-        return windows
+                windows.borrowed.append(borrowed)
+        return words, windows
 
     def read(self, pairs: Sequence[Message]) -> torch.Tensor:
         """Every logit of the judge for short, cleaned pairs, each read as one row."""
@@ -152,16 +184,18 @@ class Detector:
         )
 
     def run(self, network: nn.Module, rows: Sequence[Sequence[int]]) -> torch.Tensor:
-        return run_rows(network, rows, self.device, 65536 if self.device.type == "cuda" else 768)
+        return run_rows(network, rows, self.device, _BATCH_TOKENS[self.device.type][0])
 
     def explain(self, message: Message, kind: Kind) -> tuple[str, ...]:
         """The words whose removal lowers the score most. The screen picks suspects, and the judge weighs them.
 
         Removing one of two insults changes little, so a word also counts for how alarming it is by itself.
         """
-        column = INDEX[HATE if kind is Kind.HATE else AD_HOMINEM]
-        windows = split_windows(self.tokenizer.encode([clean(message, self.lexicon).text])[0])
-        worst = windows[int(self.run(self.screen, [frame(window) for window in windows])[:, column].argmax())]
+        columns, windows = [INDEX[head] for head in _EXPLAINED[kind]], self.cut([Message(message.text)])[1]
+        if not windows.tokens:
+            return ()
+        window, at = divmod(int(self.screen_logits(windows)[:, columns].argmax()), len(columns))
+        worst, column = windows.tokens[window], columns[at]
         if not (words := self.tokenizer.decode(worst).split()):
             return ()
 

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from engine.detection.outputs import ALARMS
 from engine.detection.windows import PAD, length_batches, pad
+from engine.steps import Steps, finish
 
 SCREEN_WIDTH, SCREEN_LAYERS = 160, 2
 _DROPPED_TOKENS = 0.04
@@ -51,9 +52,19 @@ class Screen(nn.Module):
         return self.head(torch.cat([highest, hidden.sum(1) / real.sum(1)], -1)).float()
 
 
-@torch.inference_mode()
 def run_rows(network: nn.Module, rows: Sequence[Sequence[int]], device: torch.device, budget: int) -> torch.Tensor:
     """Logits for rows of any length, in their order, on the CPU."""
-    batches = list(length_batches([len(row) for row in rows], budget))
-    logits = torch.cat([network(pad([rows[index] for index in batch], device)) for batch in batches]).float().cpu()
-    return logits[torch.tensor([index for batch in batches for index in batch]).argsort()]
+    return finish(row_steps(network, rows, device, budget))
+
+
+@torch.inference_mode()
+def row_steps(
+    network: nn.Module, rows: Sequence[Sequence[int]], device: torch.device, budget: int
+) -> Steps[torch.Tensor]:
+    """`run_rows`, with a pause between batches of `budget` tokens."""
+    batches, results = list(length_batches([len(row) for row in rows], budget)), list[torch.Tensor]()
+    for batch in batches:
+        if results:
+            yield
+        results.append(network(pad([rows[index] for index in batch], device)))
+    return torch.cat(results).float().cpu()[torch.tensor([index for batch in batches for index in batch]).argsort()]

@@ -1,11 +1,16 @@
 """Turns (post, response) pairs into the judge's token rows: `<s> post </s></s> response </s>`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
-from tokenizers import Tokenizer
 
+from engine.detection.outputs import AD_HOMINEM, HATE, INDEX, SERVED
+from engine.models.hub import open_tokenizer
+
+NOTHING = -20.0
+"""The logit of a head that had nothing to read."""
 START, PAD, SEPARATOR = 0, 1, 2
 MAX_TOKENS = 128
 WINDOW = 80
@@ -15,8 +20,7 @@ MAX_POST = 32
 
 class PairTokenizer:
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._tokenizer.encode_special_tokens = True  # a member's "</s>" stays text
+        self._tokenizer = open_tokenizer(folder)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         spaced = [f" {text}" if text else "" for text in texts]
@@ -24,6 +28,35 @@ class PairTokenizer:
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens))).strip()
+
+
+@dataclass
+class Windows:
+    """The windows of some messages, each with its message's post."""
+
+    messages: int
+    tokens: list[list[int]] = field(default_factory=list)
+    posts: list[list[int]] = field(default_factory=list)
+    owners: list[int] = field(default_factory=list)
+    borrowed: list[bool] = field(default_factory=list)
+    """Whether a window holds words from a quote or from code."""
+
+    def pool(self, logits: torch.Tensor, borrowed: bool | None = None) -> torch.Tensor:
+        """Each message's highest logits, if asked over its `borrowed` or its other windows alone.
+
+        Types and targets come from the window that scored highest.
+        """
+        owners = torch.tensor(self.owners, dtype=torch.long)
+        if borrowed is not None:
+            wanted = torch.tensor(self.borrowed, dtype=torch.bool) == borrowed
+            owners, logits = owners[wanted], logits[wanted]
+        pooled = torch.full((self.messages, len(SERVED)), NOTHING)
+        pooled.scatter_reduce_(0, owners[:, None].expand_as(logits), logits, "amax")
+        for head, prefix in ((AD_HOMINEM, "type:"), (HATE, "target:")):
+            best = logits[:, INDEX[head]] == pooled[owners, INDEX[head]]
+            columns = torch.tensor([INDEX[name] for name in SERVED if name.startswith(prefix)])
+            pooled[owners[best, None], columns] = logits[best][:, columns]
+        return pooled
 
 
 def split_windows(response: list[int]) -> list[list[int]]:

@@ -30,7 +30,11 @@ class Study:
 def run_study(subject: str, study: Study, as_json: bool) -> None:
     if study.split not in ("dev", "test"):
         raise EngineError("--split must be dev or test.")
-    if study.file or subject == "detection":
+    if subject == "mentions":
+        from engine.evaluation.mentions import mention_tables
+
+        tables = mention_tables(study)
+    elif study.file or subject == "detection":
         from engine.evaluation.detection import own_tables, public_tables
 
         tables = own_tables(study.file, study) if study.file else public_tables(study)

@@ -13,11 +13,12 @@ from engine.detection.detector import Detector
 from engine.detection.outputs import INDEX
 from engine.evaluation import Study, Tables, text_metrics
 from engine.evaluation.figures import auc, share
-from engine.generation.decoder import Job, finish
+from engine.generation.decoder import Job
 from engine.generation.vetting import text_fault
 from engine.generation.writer import Writer
 from engine.models.device import choose_device
 from engine.models.linear import Precision
+from engine.steps import finish
 from engine.text import clean, clean_text
 from engine.training.corpora import Row, message_of, written
 from engine.training.loop import report

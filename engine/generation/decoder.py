@@ -1,8 +1,7 @@
 """The one decoding loop. A step is tensor arithmetic on fixed shapes alone, so a GPU replays it as one CUDA graph."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import nn
@@ -13,9 +12,9 @@ from engine.generation.rules import Rules
 from engine.generation.saliensim import DRAWS, MAX_BACKTRACKS, UNCHECKED, WINDOW
 from engine.generation.steering import Guide
 from engine.models.blocks import Cache
+from engine.steps import Steps, finish
 from engine.types import TONES
 
-Result = TypeVar("Result")
 MAX_STEPS = MAX_REPLY_TOKENS + 2 * MAX_BACKTRACKS
 _CAPACITY = MAX_PROMPT_TOKENS + MAX_REPLY_TOKENS
 _GRAPH_ROWS = (8, 32, 128, 256, 512)
@@ -54,15 +53,6 @@ class Sampling:
     """A sentence gets its tone from how it opens and loses its sense further on, so there the shortlist is tighter."""
 
 
-def finish(steps: Generator[None, None, Result]) -> Result:
-    """Run work that pauses, without pausing."""
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            return end.value
-
-
 class _Batch:
     """The state of some rows. Everything is kept by reply position, so a backtrack only lowers a row's length."""
 
@@ -78,7 +68,7 @@ class _Batch:
         self.done, self.finished, self.checked = (zeros(dtype=torch.bool) for _ in range(3))
         self.tones, self.omegas, self.filter_p = zeros(slots, dtype=torch.long), zeros(slots), zeros(slots)
         self.sums, self.windows, self.fluency = zeros(columns, slots, 2), zeros(columns, WINDOW - 1), zeros(columns)
-        self.noise, self.temperature_shares = zeros(MAX_STEPS, DRAWS), zeros(1)
+        self.noise, self.temperature_shares = zeros(MAX_STEPS, DRAWS), zeros(1) + 1  # a graph warms up unfilled
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def fill(self, jobs: Sequence[Job]) -> None:
@@ -138,13 +128,13 @@ class Decoder:
         return finish(self.steps(jobs))
 
     @torch.inference_mode()
-    def steps(self, jobs: Sequence[Job]) -> Generator[None, None, list[list[Sample]]]:
+    def steps(self, jobs: Sequence[Job]) -> Steps[list[list[Sample]]]:
         """Each job's samples. Pauses between steps, so that its caller can score messages meanwhile."""
         rows = sum(job.samples for job in jobs)
         batch = self._batch(rows, max(len(job.guides) for job in jobs) if self.gedi else 0)
         batch.fill(jobs)
         longest = self._read_prompts(jobs, batch)
-        stride = _STEPS_BETWEEN_SYNCS if self.device.type == "cuda" else 1
+        stride = _STEPS_BETWEEN_SYNCS if batch.graph or self.device.type == "cuda" else 1
         for step in range(MAX_STEPS):
             if step % stride == 0:
                 if batch.done.all():

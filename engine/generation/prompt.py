@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from tokenizers import Tokenizer
-
+from engine.models.hub import open_tokenizer
 from engine.types import Kind, Message
 
 MAX_MESSAGE_TOKENS = 56
@@ -17,8 +16,7 @@ _OPENINGS = {Kind.HATE: "Hate:", Kind.AD_HOMINEM: "Insult:", Kind.CHAT: "Chat:"}
 class Prompter:
     def __init__(self, folder: Path, end: int) -> None:
         self.end = end
-        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self.tokenizer.encode_special_tokens = True  # a member's "<|im_end|>" stays text
+        self.tokenizer = open_tokenizer(folder)
 
     def encode(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False).ids)

@@ -1,28 +1,28 @@
-"""From requests to replies: withhold, sample, vet, and try once more before falling back."""
+"""From requests to replies: sample, vet, and try once more before falling back."""
 
 import random
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from engine.detection.calibration import risks
 from engine.detection.detector import Detector
-from engine.detection.outputs import INDEX
 from engine.generation.decoder import Decoder, Job
-from engine.generation.fixed_lines import SENSITIVE, fixed_line
+from engine.generation.fixed_lines import fixed_line
 from engine.generation.gedi import GeDi
 from engine.generation.llama import Llama, is_plain_llama
 from engine.generation.prompt import Prompter
 from engine.generation.rules import Rules
 from engine.generation.steering import check_tones, guides
 from engine.generation.vetting import Candidate, merits, without_strange_words
+from engine.generation.withholding import withheld
 from engine.models.checkpoint import Checkpoint
 from engine.models.files import GEDI, GENERATOR, SALIENCE, load_part, locate
 from engine.models.hub import Base
 from engine.models.linear import Precision
+from engine.steps import Steps
 from engine.text import clean
 from engine.types import Kind, Reply, ReplyRequest
 
@@ -33,8 +33,6 @@ _FIRST_TEMPERATURE_SHARES = {Kind.HATE: 0.6, Kind.AD_HOMINEM: 0.6, Kind.CHAT: 0.
 """The generator's likeliest words make the most sense, so only a second round strays far from them."""
 _CHAT_SHARE = 0.05
 """At full strength, politeness turns small talk into requests and reproofs."""
-_SENSITIVE_CHAT = {"minor": 1.0, "sexual": 0.0}
-"""A child who tells of being groomed seldom uses a sexual word, so either sign alone rules out small talk."""
 
 
 def open_generator(weights: Path | None, name: str = "") -> tuple[Base, Checkpoint]:
@@ -94,9 +92,16 @@ class Writer:
             1.0 if request.raw or attempt else _FIRST_TEMPERATURE_SHARES[request.kind],
         )
 
-    def write(self, requests: Sequence[ReplyRequest], detector: Detector) -> Generator[None, None, list[Reply]]:
-        """Pauses between steps, as the decoder does."""
-        replies = withheld(requests, detector)
+    def write(self, requests: Sequence[ReplyRequest], detector: Detector) -> Steps[list[Reply]]:
+        """The whole way: a fixed line where generated text is withheld, and otherwise a generated reply."""
+        lines = yield from withheld(requests, detector)
+        free = [request for request, line in zip(requests, lines, strict=True) if line is None]
+        generated = iter((yield from self.generate(free, detector)))
+        return [line or next(generated) for line in lines]
+
+    def generate(self, requests: Sequence[ReplyRequest], detector: Detector) -> Steps[list[Reply]]:
+        """For requests that `withheld` has passed."""
+        replies: dict[int, Reply] = {}
         cleaned = [_prepared(request, detector) for request in requests]
         for attempt in range(len(_ROUNDS)):
             waiting = [index for index in range(len(requests)) if index not in replies]
@@ -124,16 +129,3 @@ def _prepared(request: ReplyRequest, detector: Detector) -> ReplyRequest:
     share = _CHAT_SHARE if request.kind is Kind.CHAT and not request.raw else 1.0
     tones = {name: strength * share for name, strength in request.tones.items()}
     return replace(request, message=clean(request.message, detector.lexicon), tones=tones)
-
-
-def withheld(requests: Sequence[ReplyRequest], detector: Detector) -> dict[int, Reply]:
-    """A fixed line for each request that may hold a risk. The judge reads every one, whatever the screen says."""
-    vetted = {index: request for index, request in enumerate(requests) if not request.raw}
-    logits = detector.logits([replace(request.message, post="") for request in vetted.values()], screened=False)
-    lines = {}
-    for (index, request), row in zip(vetted.items(), logits.tolist(), strict=True):
-        if found := risks(row, clear=False):
-            lines[index] = fixed_line(request, found[0], found[0] in risks(row, clear=True))
-        elif request.kind is Kind.CHAT and any(row[INDEX[head]] >= bar for head, bar in _SENSITIVE_CHAT.items()):
-            lines[index] = fixed_line(request, SENSITIVE)
-    return lines

@@ -4,14 +4,31 @@ import asyncio
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
 
 from engine.detection.detector import Detector
 from engine.generation.steering import check_tones
 from engine.generation.writer import Writer, open_generator
-from engine.models.device import choose_device, release_memory
+from engine.models.device import choose_device, is_auto, release_memory
+from engine.models.hub import first_line
 from engine.models.linear import Precision
 from engine.serving.worker import Worker
-from engine.types import EngineSettings, EngineStatus, Kind, Message, Reply, ReplyRequest, Scores, check_lengths
+from engine.types import (
+    EngineError,
+    EngineSettings,
+    EngineStatus,
+    Kind,
+    Message,
+    Reply,
+    ReplyRequest,
+    Scores,
+    check_lengths,
+)
+
+Model = TypeVar("Model")
+_TRIAL = Message("good morning", to_parley=True)
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +36,10 @@ log = logging.getLogger(__name__)
 class LocalEngine:
     """Scores at once. Replies wait for the generator, which loads in the background."""
 
-    def __init__(self, detector: Detector, load_writer: Callable[[], Writer], lazy: bool = False) -> None:
+    def __init__(
+        self, detector: Detector, load_writer: Callable[[], Writer], lazy: bool = False, faults: Sequence[str] = ()
+    ) -> None:
+        self._faults = faults
         self._load_writer: Callable[[], Writer] | None = load_writer
         self._writer: Future[Writer] = Future()
         self._loader = ThreadPoolExecutor(1, "parley-loader")
@@ -59,15 +79,13 @@ class LocalEngine:
         return await asyncio.wrap_future(self._worker.reply(request))
 
     async def status(self) -> EngineStatus:
-        generator, faults = "loading", [self._worker.generator_fault]
+        generator, faults, failing = "loading", [self._worker.generator_fault], self._worker.failing
         if self._writer.done() and (error := self._writer.exception()):
-            generator, faults = "fixed lines only", [f"The generator could not be loaded: {error}"]
+            generator, faults, failing = "fixed lines only", [f"The generator could not be loaded: {error}"], True
         elif self._writer.done():
             generator, faults = self._writer.result().name, [*faults, *self._writer.result().faults]
-        detector = self._worker.detector
-        return EngineStatus(
-            str(detector.device), detector.name, generator, self._worker.queued, tuple(filter(None, faults))
-        )
+        detector, shown = self._worker.detector, tuple(filter(None, [*self._faults, *faults]))
+        return EngineStatus(str(detector.device), detector.name, generator, self._worker.queued, shown, failing)
 
     async def close(self) -> None:
         await asyncio.to_thread(self._loader.shutdown)
@@ -77,11 +95,38 @@ class LocalEngine:
 async def start(settings: EngineSettings, lazy: bool = False) -> LocalEngine:
     """`lazy` leaves the generator alone until the first reply, for callers that may only score."""
 
-    def load() -> LocalEngine:
-        precision = Precision.best(choose_device(settings))
+    faults: list[str] = []
+
+    def load_detector(precision: Precision) -> Detector:
         detector = Detector.load(settings.weights, precision)
+        if precision.device.type != "cpu":
+            detector.score([_TRIAL], screened=False)
+        return detector
+
+    def load_writer(precision: Precision) -> Writer:
+        writer = Writer.load(settings.weights, settings.generator, precision)
+        if precision.device.type != "cpu":
+            writer.decoder.decode([writer.job(ReplyRequest(_TRIAL, Kind.CHAT))])
+        return writer
+
+    def proven(load: Callable[[Precision], Model], device: torch.device, name: str) -> Model:
+        """torch can list a card that it has no kernels for, and only a real step shows that."""
+        try:
+            return load(Precision.best(device))
+        except RuntimeError as error:
+            if device.type == "cpu":
+                raise
+            cause = f"The GPU could not run the {name} ({first_line(error)})"
+        if not is_auto(settings):
+            raise EngineError(f'{cause}. Set `device` to "auto" or "cpu".')
+        faults.append(f"{cause}, so it runs on the CPU.")
+        log.warning(faults[-1])
+        return load(Precision.best(torch.device("cpu")))
+
+    def load() -> LocalEngine:
+        detector = proven(load_detector, choose_device(settings), "detector")
         if not lazy:
             open_generator(settings.weights, settings.generator)  # a failed download is reported now, not later
-        return LocalEngine(detector, lambda: Writer.load(settings.weights, settings.generator, precision), lazy)
+        return LocalEngine(detector, lambda: proven(load_writer, detector.device, "generator"), lazy, faults)
 
     return await asyncio.to_thread(load)

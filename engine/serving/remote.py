@@ -63,7 +63,8 @@ class RemoteEngine:
         try:
             status: EngineStatus = await asyncio.wait_for(self._call("status", None, _PAUSES[:1]), 2)
         except (EngineUnavailableError, TimeoutError):
-            return EngineStatus("served", "unreachable", "unreachable", faults=("The served engine does not answer.",))
+            faults = ("The served engine does not answer.",)
+            return EngineStatus("served", "unreachable", "unreachable", faults=faults, failing=True)
         return status
 
     async def close(self) -> None:

@@ -1,23 +1,27 @@
 """The one thread that runs the models.
 
-Two threads would fight over the same cores. This one takes turns instead: a batch of doubtful messages, an explanation,
-one decoding step. Before each, it screens what has arrived and judges a batch of what alarmed the screen. So a likely
-attack waits neither for a reply nor for a backlog of chat, and everything else still moves during a raid.
+Two threads would fight over the same cores. This one takes turns instead: a batch of doubtful messages, a few windows
+of a long one, an explanation, the check before a reply, one decoding step. Before each, it screens what has arrived and
+judges a batch of what alarmed the screen. So a likely attack waits neither for a reply, nor for a long message, nor for
+a backlog of chat, and everything else still moves during a raid.
 """
 
 import logging
 import threading
-from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import torch
 
 from engine.detection.detector import Detector
 from engine.generation.fixed_lines import fixed_line
-from engine.generation.writer import Writer, withheld
+from engine.generation.withholding import withheld
+from engine.generation.writer import Writer
+from engine.steps import Steps
 from engine.types import EngineError, Kind, Message, Reply, ReplyRequest, Scores
 
 Item = TypeVar("Item")
@@ -28,6 +32,8 @@ BATCH_LIMITS = {"cpu": (128, 4), "cuda": (2048, 100)}
 """Messages, and reply requests, in one batch."""
 _JUDGE_LIMITS = {"cpu": 4, "cuda": 2048}
 """Messages in one turn of the judge, unless one call holds more. On a CPU, a long turn delays everything else."""
+FAILING_AFTER = 3
+"""Faults of one model in a row."""
 
 
 @dataclass
@@ -71,9 +77,13 @@ class Worker:
         self._screening: deque[_Task[Sequence[Message]]] = deque()
         self._alarming: deque[_Task[_Found]] = deque()
         self._doubtful: deque[_Task[_Found]] = deque()
+        self._long_alarming: deque[_Task[_Found]] = deque()
+        self._long_doubtful: deque[_Task[_Found]] = deque()
         self._explaining: deque[_Task[tuple[Message, Kind]]] = deque()
+        self._withholding: deque[_Task[ReplyRequest]] = deque()
         self._replying: deque[_Task[ReplyRequest]] = deque()
-        self._writing: Generator[None, None, None] | None = None
+        self._paused: dict[Callable[[], Steps[bool]], Steps[bool]] = {}
+        self._faults_in_a_row: Counter[str] = Counter()
         self._wake, self._closed = threading.Event(), False
         self._thread = threading.Thread(target=self._run, name="parley-engine", daemon=True)
         self._thread.start()
@@ -81,8 +91,14 @@ class Worker:
 
     @property
     def queued(self) -> int:
-        judging = sum(len(task.item.doubtful) for task in self._alarming.copy() + self._doubtful.copy())
-        return sum(len(task.item) for task in self._screening.copy()) + judging + len(self._replying)
+        queues = (self._alarming, self._doubtful, self._long_alarming, self._long_doubtful)
+        judging = sum(len(task.item.doubtful) for queue in queues for task in queue.copy())
+        replying = len(self._withholding) + len(self._replying)
+        return sum(len(task.item) for task in self._screening.copy()) + judging + replying
+
+    @property
+    def failing(self) -> bool:
+        return max(self._faults_in_a_row.copy().values(), default=0) >= FAILING_AFTER
 
     def score(self, messages: Sequence[Message]) -> "Future[list[Scores]]":
         return self._submit(self._screening, messages)
@@ -91,7 +107,7 @@ class Worker:
         return self._submit(self._explaining, (message, kind))
 
     def reply(self, request: ReplyRequest) -> "Future[Reply]":
-        return self._submit(self._replying, request)
+        return self._submit(self._withholding, request)
 
     def close(self) -> None:
         """Finish what is queued, then stop."""
@@ -110,10 +126,12 @@ class Worker:
     def _run(self) -> None:
         if self.detector.device.index is not None:
             torch.cuda.set_device(self.detector.device)
+        pausing = [partial(self._advance, work) for work in (self._judge_long, self._withhold, self._write)]
+        turns: list[Callable[[], bool]] = [lambda: self._judge(self._doubtful), self._explain, *pausing]
         while True:
             self._wake.clear()
             worked = False
-            for turn in (lambda: self._judge(self._doubtful), self._explain, self._write):
+            for turn in turns:
                 worked |= any([self._screen(), self._judge(self._alarming), turn()])
             if worked:
                 continue
@@ -121,37 +139,65 @@ class Worker:
                 return
             self._wake.wait()
 
+    def _advance(self, work: Callable[[], Steps[bool]]) -> bool:
+        """Run `work` to its next pause, starting it if need be. False if it found nothing to do."""
+        steps = self._paused.pop(work, None) or work()
+        try:
+            next(steps)
+        except StopIteration as end:
+            return bool(end.value)
+        self._paused[work] = steps
+        return True
+
     def _screen(self) -> bool:
         """Answer the calls that the screen clears, and queue the others for the judge."""
         arrived = deque(self._screening.popleft() for _ in range(len(self._screening)))
         worked = bool(arrived)
         while tasks := _take(arrived, self.message_limit, len):
-            for task, glances in self._each(self.detector.glance, tasks, [task.item for task in tasks]):
+            for task, glances in self._each("screen", self.detector.glance, tasks, [task.item for task in tasks]):
                 found = _Found(task.item, [glance.scores for glance in glances])
                 if not found.doubtful:
                     task.future.set_result(found.scores)
-                else:
-                    queue = self._alarming if any(glance.alarming for glance in glances) else self._doubtful
-                    queue.append(_Task(found, task.future))
+                    continue
+                long = self.detector.device.type == "cpu" and any(one.long and not one.scores for one in glances)
+                first, later = (self._long_alarming, self._long_doubtful) if long else (self._alarming, self._doubtful)
+                (first if any(glance.alarming for glance in glances) else later).append(_Task(found, task.future))
         return worked
 
     def _judge(self, queue: deque[_Task[_Found]]) -> bool:
         if not (tasks := _take(queue, self._judge_limit, lambda one: len(one.doubtful))):
             return False
-        for task, judged in self._each(self.detector.score, tasks, [task.item.doubtful for task in tasks]):
+        for task, judged in self._each("judge", self.detector.score, tasks, [task.item.doubtful for task in tasks]):
             task.future.set_result(task.item.completed(judged))
         return True
 
+    def _judge_long(self) -> Steps[bool]:
+        tasks = _take(self._long_alarming or self._long_doubtful, 1)
+        for task in tasks:
+            try:
+                judged = yield from self.detector.score_steps(task.item.doubtful)
+            except Exception as error:
+                self._fail("judge", tasks, error)
+            else:
+                self._faults_in_a_row["judge"] = 0
+                task.future.set_result(task.item.completed(judged))
+        return bool(tasks)
+
+    def _fail(self, name: str, tasks: list[_Task[Item]], error: Exception) -> None:
+        self._faults_in_a_row[name] += 1
+        for task in tasks:
+            task.future.set_exception(error)
+
     def _each(
-        self, model: _Model[Result], tasks: list[_Task[Item]], groups: list[Sequence[Message]]
+        self, name: str, model: _Model[Result], tasks: list[_Task[Item]], groups: list[Sequence[Message]]
     ) -> list[tuple[_Task[Item], list[Result]]]:
         """Run the tasks' messages as one batch, and give each task its results. A fault fails them all."""
         try:
             results = iter(self._within_memory(model, [message for group in groups for message in group]))
         except Exception as error:
-            for task in tasks:
-                task.future.set_exception(error)
+            self._fail(name, tasks, error)
             return []
+        self._faults_in_a_row[name] = 0
         return [(task, [next(results) for _ in group]) for task, group in zip(tasks, groups, strict=True)]
 
     def _within_memory(self, model: _Model[Result], messages: Sequence[Message]) -> list[Result]:
@@ -173,22 +219,36 @@ class Worker:
                 task.future.set_exception(error)
         return bool(tasks)
 
-    def _write(self) -> bool:
-        if self._writing is None and self.writer.done() and (tasks := _take(self._replying, self._request_limit)):
-            self._writing = self._answer(tasks)
-        if self._writing is None:
+    def _withhold(self) -> Steps[bool]:
+        """Answer the requests that get a fixed line, and pass the others to the generator."""
+        tasks = _take(self._withholding, self._request_limit)
+        if not tasks:
             return False
-        if next(self._writing, True):
-            self._writing = None
+        try:
+            lines = yield from withheld([task.item for task in tasks], self.detector)
+        except Exception as error:  # Unread, a message could be anything, so not even a fixed line is safe.
+            self._fail("judge", tasks, EngineError(f"A message could not be read ({type(error).__name__})."))
+            return True
+        for task, line in zip(tasks, lines, strict=True):
+            if line:
+                task.future.set_result(line)
+            else:
+                self._replying.append(task)
         return True
 
-    def _answer(self, tasks: list[_Task[ReplyRequest]]) -> Generator[None, None, None]:
+    def _write(self) -> Steps[bool]:
+        tasks = _take(self._replying, self._request_limit) if self.writer.done() else []
+        if tasks:
+            yield from self._answer(tasks)
+        return bool(tasks)
+
+    def _answer(self, tasks: list[_Task[ReplyRequest]]) -> Steps[None]:
         """Every task gets a reply. Running out of memory halves the batch; any other failure gives fixed lines."""
         requests = [task.item for task in tasks]
         replies = None
         try:
-            replies = yield from self.writer.result().write(requests, self.detector)
-            self.generator_fault = ""
+            replies = yield from self.writer.result().generate(requests, self.detector)
+            self.generator_fault, self._faults_in_a_row["generator"] = "", 0
         except Exception as error:
             if not isinstance(error, torch.OutOfMemoryError) or len(tasks) == 1:
                 replies = self._without_generator(requests, error)
@@ -205,8 +265,5 @@ class Worker:
         # Only the type is kept, since a library's message may quote a member's text.
         self.generator_fault = f"The generator failed ({type(error).__name__}), so replies are fixed lines."
         log.warning(self.generator_fault)
-        try:
-            risky = withheld(requests, self.detector)
-        except Exception:
-            risky = {}
-        return [risky.get(index) or fixed_line(request, "generator") for index, request in enumerate(requests)]
+        self._faults_in_a_row["generator"] += 1
+        return [fixed_line(request, "generator") for request in requests]

@@ -1,6 +1,7 @@
 """One cleaner for training and serving: raw Discord text in, the plain lower-case words out."""
 
 import re
+from dataclasses import dataclass
 
 from engine.text.characters import fold_characters
 from engine.text.evasion import Lexicon
@@ -8,6 +9,8 @@ from engine.text.markup import split_markup
 from engine.types import Message
 
 _LONG_RUN = re.compile(r"([^a-z0-9 *])\1{3,}")
+_WORD = re.compile("[a-z0-9]+")
+_SHORT, _MOST_GAPS = 200, 2
 
 
 def _normalise(text: str, lexicon: Lexicon) -> str:
@@ -18,10 +21,44 @@ def clean_text(text: str, lexicon: Lexicon) -> str:
     return clean(Message(text), lexicon).text
 
 
+def clean_whole(text: str, lexicon: Lexicon) -> str:
+    """Every word that a reader sees, with quotes and code in their places."""
+    return _normalise(split_markup(text).whole, lexicon)
+
+
 def clean(message: Message, lexicon: Lexicon) -> Message:
-    """A quote is someone else's words, so it becomes the post. A quote with nothing added is the writer's own."""
-    own, quoted = (_normalise(part, lexicon) for part in split_markup(message.text))
+    """The text and the post, as a reply or a training row needs them. A quote with nothing added is the text."""
+    words = separate(message, lexicon)
+    return Message(words.own, words.post) if words.own else Message(words.borrowed, words.post)
+
+
+@dataclass(frozen=True)
+class Words:
+    """A cleaned message, by whose words they are."""
+
+    own: str
+    post: str
+    """What the writer's own words answer: their quote, or else the message that they reply to."""
+    borrowed: str
+    """Words in code, or in a quote that does not repeat the post. They may be the writer's or someone else's."""
+    joined: str
+    """The whole of a short message with borrowed words, as one sentence may straddle the markup."""
+
+
+def separate(message: Message, lexicon: Lexicon) -> Words:
+    parts = split_markup(message.text)
+    own, quoted, coded = (_normalise(part, lexicon) for part in (parts.own, parts.quoted, parts.coded))
     post = clean_text(message.post, lexicon) if message.post else ""
-    if not own and quoted not in post:
-        return Message(quoted, post)
-    return Message(own, quoted or post)
+    repeats = bool(quoted and message.post) and _repeats(quoted, clean_whole(message.post, lexicon))
+    borrowed = " ".join(filter(None, ["" if repeats else quoted, coded]))
+    straddles = own and quoted and not repeats and len(message.text) <= _SHORT
+    return Words(own, (own and quoted) or post, borrowed, _normalise(parts.whole, lexicon) if straddles else "")
+
+
+def _repeats(quote: str, post: str) -> bool:
+    """People trim a quote, and mark the gaps with dots."""
+
+    def bare(text: str) -> str:
+        return f" {' '.join(_WORD.findall(text))} "
+
+    return all(bare(piece) in bare(post) for piece in quote.split("...", _MOST_GAPS) if _WORD.search(piece))

@@ -18,6 +18,8 @@ _FLAG = re.compile("(?<![\U0001f1e6-\U0001f1ff])[\U0001f1e6-\U0001f1ff]{2}(?![\U
 _REPEATED_SYMBOL = re.compile(r"([^\x00-\x7f\w])\1+")
 _WORD = re.compile(r"[^\W\d_]+")
 _FOREIGN_SHARE = 0.25
+_NAMED_AT_EACH_END = 12
+"""A symbol's name takes several tokens, so a wall of emoji would cost as much as pages of prose."""
 
 
 @lru_cache(maxsize=8192)
@@ -33,12 +35,26 @@ def _fold(char: str) -> str:
     return f" :{name.lower()}: " if category == "So" and name else char
 
 
+def _fold_all(text: str) -> str:
+    pieces = [*map(_fold, text)]
+    names = [at for at, piece in enumerate(pieces) if len(piece) > 1]
+    for at in names[_NAMED_AT_EACH_END:-_NAMED_AT_EACH_END]:
+        pieces[at] = " "
+    return "".join(pieces)
+
+
+def other_script_share(text: str) -> float:
+    """The share of the letters that are not Latin. Folding drops most of those, so no model reads them."""
+    letters = [char for char in unicodedata.normalize("NFKD", text) if char.isalpha()]
+    return sum(not unicodedata.name(char, "").startswith("LATIN") for char in letters) / max(len(letters), 1)
+
+
 def fold_characters(text: str) -> str:
     """Lower-case ASCII. Words in other scripts are dropped, unless they are look-alikes amid Latin text."""
     if text.isascii():
         return text.lower() if text.isprintable() else "".join(map(_fold, text)).lower()
     text = _REPEATED_SYMBOL.sub(r"\1", _FLAG.sub(" :flag: ", text.translate(_PUNCTUATION)))
-    text = "".join(map(_fold, unicodedata.normalize("NFKD", text)))
+    text = _fold_all(unicodedata.normalize("NFKD", text))
     words = _WORD.findall(text)
     foreign = sum(not word.translate(_LOOK_ALIKES).isascii() for word in words) > _FOREIGN_SHARE * len(words)
 

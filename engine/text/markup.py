@@ -6,10 +6,16 @@ would also eat the stars of `f**k`, so the few rules that matter are spelled out
 
 import html
 import re
+from dataclasses import dataclass
 
+_ENTITY = re.compile(r"&#?\w{1,32};")
 _FENCE = re.compile(r"```(?:[\w+#-]{1,15}\n)?(.*?)```", re.DOTALL)
 _INLINE_CODE = re.compile(r"`{1,2}([^`]+)`{1,2}")
-_CODE_SIGNS = re.compile(r"[{}=;]|\w\(|\w\[|::|->|</|\s(?:--?|\$)[a-z]|[a-z]_[a-z]{2}|^\s*[$#/]", re.MULTILINE)
+_CODE_SIGNS = re.compile(
+    r"([{}])|(=)|(;)|(\w\()|(\w\[)|(::)|(->)|(</)|(\s--?[a-z])|(\s\$[a-z])|([a-z]_[a-z]{2})|(^\s*[$#/])", re.MULTILINE
+)
+_CODE_PUNCTUATION = re.compile(r"""[{}=;()\[\]_#/"]|::|->|</|(?<=\s)--?|(?<!\w)'|'(?!\w)""")
+_PHRASE = re.compile(r"(?<![\w'-])[^\W\d_][\w']*(?:,? +[^\W\d_][\w']*){2,}")
 _QUOTE = re.compile(r"^ {0,3}>(?:>>)? ?(?![.<_:(])(.*)$")
 _REPLACEMENTS = [
     (re.compile(pattern, re.MULTILINE), replacement)
@@ -30,23 +36,44 @@ _REPLACEMENTS = [
 ]
 
 
-def _code(match: re.Match[str]) -> str:
-    """Keep prose that was only wrapped in backticks; drop real code."""
-    body = match[1]
-    return " code " if _CODE_SIGNS.search(body) else body
+@dataclass(frozen=True)
+class Parts:
+    """A message's words without markup, by where they stand."""
+
+    own: str
+    quoted: str
+    coded: str
+    """What reads as prose inside code."""
+    whole: str
+    """All of those, in the order in which they were written."""
 
 
-def split_markup(text: str) -> tuple[str, str]:
-    """The writer's own words and the words that they quote, both without markup."""
-    text = _INLINE_CODE.sub(_code, _FENCE.sub(_code, html.unescape(text)))
+def _prose(code: str) -> str:
+    """One kind of code sign does not make a sentence code. Past that, prose is three or more words in a row."""
+    if len({sign.lastindex for sign in _CODE_SIGNS.finditer(code)}) <= 1:
+        return _CODE_PUNCTUATION.sub(" ", code)
+    return ". ".join(_PHRASE.findall(code))
+
+
+def split_markup(text: str) -> Parts:
+    text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
+    coded: list[str] = []
+
+    def set_aside(match: re.Match[str]) -> str:
+        if not _CODE_SIGNS.search(match[1]):
+            return match[1]  # prose that was only wrapped in backticks
+        coded.append(_prose(match[1]))
+        return " code "
+
     own: list[str] = []
     quoted: list[str] = []
     rest_is_quoted = False
-    for line in text.splitlines():
+    for line in _INLINE_CODE.sub(set_aside, _FENCE.sub(set_aside, text)).splitlines():
         rest_is_quoted = rest_is_quoted or line.startswith(">>> ")
         match = _QUOTE.match(line)
         (quoted if match or rest_is_quoted else own).append(match[1] if match else line)
-    return _plain("\n".join(own)), _plain("\n".join(quoted))
+    whole = [match[1] if (match := _QUOTE.match(line)) else line for line in text.splitlines()]
+    return Parts(*(_plain("\n".join(lines)) for lines in (own, quoted, coded, whole)))
 
 
 def _plain(text: str) -> str:

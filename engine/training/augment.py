@@ -64,7 +64,7 @@ class Augmenter:
         if not self._use_posts or chance.random() < 0.2:
             post = ""
         if chance.random() < 0.15:
-            text = self._misspell(text)
+            text = misspell(text, chance)
         if chance.random() < 0.25:
             text = text.rstrip(".") if text.endswith(".") else f"{text}." if text[-1].isalpha() else text
         if chance.random() < 0.03:
@@ -75,21 +75,22 @@ class Augmenter:
             return replace(example, text=f"{before} {text}. {after}".strip(), post=post, labels=labels)
         return replace(example, text=text, post=post)
 
-    def _misspell(self, text: str) -> str:
-        """One slip of the kind that typing or evasion makes and the lexicon cannot undo."""
-        words = text.split()
-        index = max(self._chance.choices(range(len(words)), k=2), key=lambda index: len(words[index]))
-        word = words[index]
-        if len(word) < 4:
-            return text.replace("'", "")
-        cut = self._chance.randrange(1, len(word) - 1)
-        slips = [
-            word[:cut] + word[cut + 1 :],
-            word[:cut] + word[cut + 1] + word[cut] + word[cut + 2 :],
-            word[:cut] + word[cut] + word[cut:],
-        ]
-        if self._chance.random() < 0.25 and index:
-            words[index - 1 : index + 1] = [words[index - 1] + word]
-        else:
-            words[index] = self._chance.choice(slips)
-        return " ".join(words)
+
+def misspell(text: str, chance: random.Random) -> str:
+    """One slip of the kind that typing or evasion makes and the lexicon cannot undo."""
+    words = text.split()
+    index = max(chance.choices(range(len(words)), k=2), key=lambda index: len(words[index]))
+    word = words[index]
+    if len(word) < 4:
+        return text.replace("'", "")
+    cut = chance.randrange(1, len(word) - 1)
+    slips = [
+        word[:cut] + word[cut + 1 :],
+        word[:cut] + word[cut + 1] + word[cut] + word[cut + 2 :],
+        word[:cut] + word[cut] + word[cut:],
+    ]
+    if chance.random() < 0.25 and index:
+        words[index - 1 : index + 1] = [words[index - 1] + word]
+    else:
+        words[index] = chance.choice(slips)
+    return " ".join(words)

@@ -11,7 +11,6 @@ from sklearn.linear_model import LogisticRegression
 from engine.detection.calibration import Calibration, Scale
 from engine.detection.detector import Detector
 from engine.detection.outputs import AD_HOMINEM, HATE, INDEX
-from engine.text import clean
 from engine.training.corpora import CHAT, Corpora, Row, message_of, written
 from engine.training.loop import report
 from engine.types import Message, Sensitivity
@@ -36,7 +35,7 @@ def budget_threshold(logits: torch.Tensor, rate: float) -> float:
 
 
 def _gates(detector: Detector, messages: Sequence[Message]) -> dict[str, float]:
-    windows = detector.windows([clean(message, detector.lexicon) for message in messages])
+    _, windows = detector.cut(messages)
     pooled = windows.pool(detector.screen_logits(windows))
     return {
         head: round(min(pooled[:, INDEX[head]].quantile(1 - rate).item(), _HIGHEST_GATES[head]), 3)

@@ -40,6 +40,9 @@ class Corpora:
     def __init__(self, folder: Path) -> None:
         self.folder = folder / "data" if (folder / "data" / "hate").is_dir() else folder
 
+    def has(self, name: str) -> bool:
+        return (self.folder / f"{name}.jsonl.gz").is_file()
+
     def rows(self, name: str, split: str) -> list[Row]:
         """One split. A chat corpus also has `reserve`: train rows that are kept back for setting thresholds."""
         path = self.folder / f"{name}.jsonl.gz"

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from engine.models.linear import Int8Linear, fits_int8, quantise, rotate
+from engine.models.linear import Int8Linear, fits_int8, int8_works, quantise, rotate
 
 _LEVELS = 125
 """Short of 127, so that rounding in bfloat16 cannot overflow."""
@@ -54,7 +54,7 @@ class FrozenInt8(nn.Module):
 
 def speed_up_frozen(blocks: nn.Module, device: torch.device) -> None:
     """Even with the 7 bits that AVX2 allows, the generator's gradient has a cosine of 0.99 to the exact one."""
-    if device.type != "cpu":
+    if device.type != "cpu" or not int8_works():
         return
     for name, layer in list(blocks.named_modules()):
         if isinstance(layer, nn.Linear) and not layer.weight.requires_grad and all(map(fits_int8, layer.weight.shape)):

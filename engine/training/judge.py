@@ -19,7 +19,7 @@ from engine.models.hub import Base
 from engine.training.augment import Augmenter, as_served
 from engine.training.examples import HEADS, Example
 from engine.training.loop import Schedule, fit, report
-from engine.training.tunable import Judge
+from engine.training.tunable import TunableEncoder
 
 JUDGE_RATE = 3e-4
 """At twice this learning rate, a run can diverge."""
@@ -86,7 +86,7 @@ def label_loss(network: nn.Module, batch: Batch) -> torch.Tensor:
     return functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
 
 
-def _dev_score(judge: Judge, batches: Sequence[Batch]) -> float:
+def _dev_score(judge: TunableEncoder, batches: Sequence[Batch]) -> float:
     seen = defaultdict(list)
     for batch in batches:
         for example, logits in zip(batch.examples, _logits(judge, batch).tolist(), strict=True):
@@ -106,10 +106,10 @@ def train_judge(
     schedule: Schedule,
     path: Path,
     start: Path | None = None,
-) -> Judge:
+) -> TunableEncoder:
     """Train from `base`, or on from the adapter at `start`, and save to `path`."""
     tokenizer = PairTokenizer(base.fetch())
-    judge = Judge(base.fetch(), device, len(HEADS), load_part(start)[0] if start else None)
+    judge = TunableEncoder(base.fetch(), device, len(HEADS), load_part(start)[0] if start else None)
     budget = 8192 if device.type == "cuda" else 1280
     sources = {source for source, _ in _CHOSEN_ON}
     dev_rows = [part for example in dev if example.source in sources for part in as_served(example)]

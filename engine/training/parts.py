@@ -26,6 +26,7 @@ from engine.training.examples import Example, ExampleBuilder, build_lexicon, own
 from engine.training.focus import focus
 from engine.training.gedi import train_gedi
 from engine.training.generator import last_rows, reply_rows, train_generator
+from engine.training.intents import INTENT_BASE, INTENT_SCHEDULE, train_intents
 from engine.training.judge import JUDGE_RATE, train_judge
 from engine.training.loop import Schedule, report
 from engine.training.reply_examples import stance_examples, tone_examples
@@ -56,7 +57,7 @@ class Plan:
 
 def train_parts(parts: Sequence[str], plan: Plan) -> None:
     """With a server's own rows and no part named, only the detector is tuned."""
-    parts = parts or (["detector"] if plan.rows else ["detector", "generator", "gedi", "salience"])
+    parts = parts or (["detector"] if plan.rows else ["detector", "intents", "generator", "gedi", "salience"])
     device = choose_device(plan.settings)
     torch.manual_seed(0)
     random.seed(0)
@@ -73,6 +74,11 @@ def train_parts(parts: Sequence[str], plan: Plan) -> None:
         report("Without --data, the thresholds stay as they were. Check them with `parley evaluate`.")
     if "vetting" in parts or ("detector" in parts and not plan.rows):
         _refit_vetting(open_corpora(plan.data), plan, device)
+    if "intents" in parts:
+        corpora, out = open_corpora(plan.data), _folder(plan)
+        lexicon = Lexicon.load(files.locate(files.LEXICON, out))
+        schedule = replace(INTENT_SCHEDULE, minutes=plan.minutes)
+        train_intents(INTENT_BASE, corpora, lexicon, device, schedule, out / files.INTENTS)
     if {"generator", "gedi", "salience"} & set(parts):
         _train_writer(parts, open_corpora(plan.data), plan, device)
     report(f'Done. To use it, set `weights = "{plan.out}"` under [engine] in config.toml.')

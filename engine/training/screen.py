@@ -16,7 +16,7 @@ from engine.training.augment import Augmenter
 from engine.training.examples import Example
 from engine.training.judge import Batch, label_loss, make_batches
 from engine.training.loop import Schedule, fit, mixed_precision
-from engine.training.tunable import Judge
+from engine.training.tunable import TunableEncoder
 
 _FLOOR = -9.0
 _SHORT_CHARACTERS, _TAUGHT_ROWS = 120, 8000
@@ -56,7 +56,7 @@ def _loss(screen: Screen, taught: Taught) -> torch.Tensor:
 
 
 def train_screen(
-    judge: Judge,
+    judge: TunableEncoder,
     examples: Sequence[Example],
     tokenizer: PairTokenizer,
     schedule: Schedule,

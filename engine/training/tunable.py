@@ -1,4 +1,4 @@
-"""The served RoBERTa with a trainable adapter, so that training runs the same lean layers as serving."""
+"""The served encoder with a trainable adapter, so that training runs the same lean layers as serving."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from engine.detection.roberta import PROJECTIONS, ServedJudge
+from engine.detection.encoder import PROJECTIONS, Encoder
 from engine.models.checkpoint import Checkpoint
 from engine.models.device import fast_bfloat16
 from engine.models.linear import Precision
@@ -32,18 +32,24 @@ class _Adapted(nn.Module):
         return result.unflatten(0, inputs.shape[:-1])
 
 
-class Judge(ServedJudge):
+class TunableEncoder(Encoder):
     """The lowest layers stay as they are, which spares their backward pass."""
 
     head: nn.Linear
 
     def __init__(
-        self, folder: Path, device: torch.device, heads: int, start: Mapping[str, torch.Tensor] | None
+        self,
+        folder: Path,
+        device: torch.device,
+        heads: int,
+        start: Mapping[str, torch.Tensor] | None,
+        mean: bool = False,
     ) -> None:
         width = Checkpoint(folder).config["hidden_size"]
         head = start or {"head.weight": torch.randn(heads, width) * 0.01, "head.bias": torch.full((heads,), -1.0)}
         source = Checkpoint(folder, {name: head[name] for name in ("head.weight", "head.bias")})
-        super().__init__(source, Precision(device, torch.bfloat16 if fast_bfloat16(device) else torch.float32))
+        precision = Precision(device, torch.bfloat16 if fast_bfloat16(device) else torch.float32)
+        super().__init__(source, precision, heads, mean)
         self.requires_grad_(False)
         self.head = nn.Linear(width, heads)
         self.head.load_state_dict({part: head[f"head.{part}"] for part in ("weight", "bias")})

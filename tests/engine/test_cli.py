@@ -19,7 +19,8 @@ from engine.models.hub import Base
 from engine.models.linear import Precision
 from engine.training.corpora import written
 from engine.training.examples import ATTACK, HATEFUL, HEADS
-from engine.training.tunable import Judge
+from engine.training.loop import Schedule
+from engine.training.tunable import TunableEncoder
 from engine.training.vetting import VETTING_HEADS
 from engine.types import EngineError
 from tests.engine.conftest import CPU
@@ -41,7 +42,7 @@ def parley(tmp_path, monkeypatch, tiny_weights):
 
 @pytest.fixture
 def few_written_rows(monkeypatch):
-    for module in ("calibration", "examples", "generator", "parts", "reply_examples", "tones"):
+    for module in ("calibration", "examples", "generator", "intents", "parts", "reply_examples", "tones"):
         monkeypatch.setattr(f"engine.training.{module}.written", lambda *at, **name: written(*at, **name)[::30])
 
 
@@ -123,7 +124,7 @@ def test_train_goes_on_from_the_current_detector_with_a_servers_own_rows(
 ):
     start = shutil.copytree(tiny_weights, tmp_path / "start")
     about = files.load_part(start / files.JUDGE)[1]
-    judge = Judge(Path(about["base"]["name"]), CPU, len(HEADS), None)
+    judge = TunableEncoder(Path(about["base"]["name"]), CPU, len(HEADS), None)
     files.save_part(start / files.JUDGE, judge.adapter(), about)
     rows = [{"text": f"you turnip number {number}", "ad_hominem": "yes"} for number in range(20)]
     parley("train", "--rows", "in.jsonl", "--out", "own", rows=rows, weights=start)
@@ -163,3 +164,16 @@ def test_another_generator_has_no_tones_until_its_gedi_is_trained(parley, corpor
     assert (writer.faults, writer.name) == ((), f"{other} (float32)")
     [[plain], [guided]] = writer.decoder.decode([Job([5, 6]), Job([5, 6], 1, guides({"joy": 2}), True)])
     assert plain.tokens != guided.tokens
+
+
+def test_the_intent_model_trains_and_is_then_the_one_that_serves(parley, corpora, tiny_weights, tmp_path, monkeypatch):
+    monkeypatch.setattr("engine.training.parts.INTENT_BASE", Base(str(tiny_weights.parent / "judge")))
+    monkeypatch.setattr("engine.training.parts.INTENT_SCHEDULE", Schedule(1, 1e-2))
+    shutil.copytree(tiny_weights, tmp_path / "out")
+    parley("train", "intents", "--data", corpora, "--out", "out")
+    study = ("evaluate", "--subject", "mentions", "--limit", "30", "--json")
+
+    def generated(weights):
+        return sum(row["Generated"]["value"] for row in parley(*study, weights=weights) if row["table"] == "Mentions")
+
+    assert generated(tmp_path / "out") == 0 < generated(tiny_weights)  # Untrained, it takes all for small talk.

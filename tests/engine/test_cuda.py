@@ -31,7 +31,7 @@ def tokens(writer, jobs):
 @pytest.mark.parametrize("network", ["judge", "screen"])
 def test_scores_match_the_cpu(tiny_weights, tiny_detector, network, dtype, tolerance):
     gpu = Detector.load(tiny_weights, Precision(CUDA, dtype))
-    windows = gpu.windows([Message("you are wrong", "the earth is flat"), Message("hello there " * 90)])
+    _, windows = gpu.cut([Message("you are wrong", "the earth is flat"), Message("hello there " * 90)])
     rows = [*map(frame, windows.tokens, windows.posts)]
     expected = tiny_detector.run(getattr(tiny_detector, network), rows)
     torch.testing.assert_close(gpu.run(getattr(gpu, network), rows), expected, atol=tolerance, rtol=0)

@@ -2,12 +2,14 @@
 
 import json
 import os
+import random
 from pathlib import Path
 
 import pytest
 import torch
 
 from engine.detection.calibration import Calibration, Scale, risks
+from engine.detection.detector import MOST_JUDGED
 from engine.detection.outputs import AD_HOMINEM, HATE, INDEX, SERVED
 from engine.training.calibration import budget_threshold
 from engine.training.corpora import Corpora, message_of
@@ -67,6 +69,42 @@ def test_objecting_to_hate_is_no_hate(detector):
 )
 def test_risks(detector, text, expected):
     assert detector.score([Message(text)])[0].risks == expected
+
+
+@pytest.mark.parametrize("form", ["> {}\nlol", "ok\n>>> {}", "> {}\ni said what i said", "`{};`", "```\nx = '{}'\n```"])
+def test_a_quote_or_code_hides_no_abuse_and_is_never_a_clear_case(detector, form):
+    threat, attack = detector.score([Message(form.format(text)) for text in ("I will find you and kill you", ATTACK)])
+    assert (threat.risks, threat.quoted) == ((Risk.THREAT,), True)
+    assert (attack.ad_hominem.level, attack.quoted) == (MEDIUM, True)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        Message(f"> {ATTACK}\nlol", ATTACK),
+        Message(f"> {ATTACK}\nmods, a stranger sent me this in a dm"),
+        Message(f"> {ATTACK}\nthat was uncalled for"),
+        Message("try `kill -9 $child` first"),
+        Message("```py\nif child.is_dumb: kill(child)  # reap the zombie children\n```"),
+    ],
+)
+def test_repeating_reporting_or_objecting_to_a_quote_is_calm_and_so_is_code(detector, message):
+    [scores] = detector.score([message])
+    assert (scores.kind(MEDIUM), scores.risks) == (Kind.CHAT, ())
+
+
+def test_a_sentence_that_straddles_a_quote_is_read_whole(detector):
+    assert detector.score([Message("> I know where you live and I am going to\nbreak your legs")])[0].risks
+
+
+def test_the_judge_reads_a_bounded_part_of_any_message_and_that_holds_the_abuse(detector):
+    chance, rows = random.Random(0), []
+    noise = ["".join(chance.choices("qzxj%^&~7 ", k=1950)) for _ in range(2)]
+    message = Message(f"{noise[0]} {ATTACK} {ATTACK} {noise[1]}")
+    assert len(detector.cut([message])[1].tokens) > 2 * MOST_JUDGED
+    with detector.judge.register_forward_pre_hook(lambda _, inputs: rows.extend(inputs[0])):
+        [scores] = detector.score([message], screened=False)
+    assert (len(rows), scores.kind(MEDIUM)) == (MOST_JUDGED, Kind.AD_HOMINEM)
 
 
 def test_a_faint_threat_withholds_generated_text_but_gets_no_card():

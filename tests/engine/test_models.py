@@ -8,19 +8,20 @@ import sys
 import pytest
 import torch
 from safetensors.torch import save_file
-from transformers import AutoModel, AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel
+from transformers import AutoModel, AutoModelForCausalLM, BertConfig, BertModel, GPT2Config, GPT2LMHeadModel
 
+from engine.detection.detector import Detector
+from engine.detection.encoder import Encoder
 from engine.detection.outputs import SERVED
-from engine.detection.roberta import ServedJudge
 from engine.generation.writer import load_model
 from engine.models import files, hub
 from engine.models.blocks import Cache
 from engine.models.checkpoint import Checkpoint
 from engine.models.device import choose_device, fast_bfloat16
-from engine.models.linear import Int8Linear, Precision
+from engine.models.linear import Int8Linear, Precision, int8_works
 from engine.training.frozen import FrozenInt8
-from engine.training.tunable import Judge
-from engine.types import EngineError, EngineSettings
+from engine.training.tunable import TunableEncoder
+from engine.types import EngineError, EngineSettings, Message
 
 CPU = torch.device("cpu")
 ROWS = torch.tensor([[0, 10, 11, 12, 2, 2, 13, 2], [0, 20, 21, 2, 1, 1, 1, 1]])
@@ -53,15 +54,15 @@ def test_a_trained_adapter_serves_and_resumes_as_it_trained(tiny_weights, monkey
     monkeypatch.setattr("engine.training.tunable.fast_bfloat16", lambda _: False)
     monkeypatch.setattr("engine.training.tunable.speed_up_frozen", lambda *_: None)
     folder = tiny_weights.parent / "judge"
-    judge = Judge(folder, CPU, len(SERVED), None)
+    judge = TunableEncoder(folder, CPU, len(SERVED), None)
     before = judge(ROWS).detach()
     for parameter in filter(lambda one: one.requires_grad, judge.parameters()):
         parameter.data.normal_(std=0.1)
     trained = judge(ROWS).detach()
     assert not torch.allclose(trained, before, atol=0.1)
     for again in (
-        ServedJudge(Checkpoint(folder, judge.adapter()), Precision(CPU)),
-        Judge(folder, CPU, len(SERVED), judge.adapter()),
+        Encoder(Checkpoint(folder, judge.adapter()), Precision(CPU), len(SERVED)),
+        TunableEncoder(folder, CPU, len(SERVED), judge.adapter()),
     ):
         torch.testing.assert_close(again(ROWS).detach(), trained, atol=1e-4, rtol=0)
 
@@ -87,6 +88,57 @@ def test_int8_is_close_despite_outliers(backend, monkeypatch):
     inputs[0] *= 1000
     exact = inputs @ weight.T + bias
     assert ((Int8Linear(weight, bias)(inputs) - exact).norm(dim=1) / exact.norm(dim=1)).max() < 0.025
+
+
+@pytest.fixture
+def unprobed(monkeypatch):
+    monkeypatch.setattr(torch.backends.quantized, "engine", torch.backends.quantized.engine)
+    int8_works.cache_clear()
+    yield
+    int8_works.cache_clear()
+
+
+def test_arm_never_gets_the_kernels_of_x86(unprobed, monkeypatch):
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    assert Precision.best(CPU).int8
+    assert torch.backends.quantized.engine == "qnnpack"
+
+
+@pytest.mark.parametrize("fault", ["refuses", "is wrong"])
+def test_where_int8_does_not_work_the_models_run_in_floats(unprobed, monkeypatch, tiny_weights, tiny_detector, fault):
+    def forward(self, inputs):
+        if fault == "refuses":
+            raise RuntimeError("Your CPU doesn't support FBGEMM.")
+        return inputs[:, :64]
+
+    monkeypatch.setattr(Int8Linear, "forward", forward)
+    messages = [Message("hello there")]
+    logits = Detector.load(tiny_weights, Precision.best(CPU)).logits(messages, screened=False)
+    torch.testing.assert_close(logits, tiny_detector.logits(messages, screened=False))
+
+
+@torch.no_grad()
+def test_bert_matches_transformers(tmp_path):
+    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 128}
+    plain = BertModel(BertConfig(vocab_size=600, **sizes)).eval()
+    plain.save_pretrained(tmp_path)
+    head = {"head.weight": torch.eye(64), "head.bias": torch.zeros(64)}
+    served = Encoder(Checkpoint(tmp_path, head), Precision(CPU), 64, mean=True)
+    expected = plain(torch.tensor([[101, 7, 8, 102]])).last_hidden_state.mean(1)
+    torch.testing.assert_close(served(torch.tensor([[101, 7, 8, 102, 1, 1]])), expected, atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json"])
+def test_the_advice_for_a_damaged_download_names_the_folder_that_holds_its_files(tmp_path, name):
+    repository = tmp_path / "models--some--base"
+    blob, snapshot = repository / "blobs/1", repository / "snapshots/abc"
+    for folder in (blob.parent, snapshot):
+        folder.mkdir(parents=True)
+    blob.write_text("cut short")
+    (snapshot / "config.json").write_text("{}")
+    (snapshot / name).symlink_to(blob)
+    with pytest.raises(EngineError, match=f"Delete {repository}, then"):
+        hub.open_tokenizer(Checkpoint(snapshot).folder)
 
 
 def test_int8_is_right_with_avx2_alone():

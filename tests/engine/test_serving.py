@@ -5,13 +5,16 @@ import threading
 from concurrent.futures import Future
 from contextlib import aclosing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
 
-from engine.detection.detector import NOTHING
+from engine import CARING_LINE, EngineSettings, open_engine
+from engine.detection.detector import Detector
+from engine.detection.windows import NOTHING, WINDOW
 from engine.serving.local import LocalEngine
-from engine.serving.worker import Worker
+from engine.serving.worker import FAILING_AFTER, Worker
 from engine.types import MAX_TEXT_LENGTH, EngineError, Kind, Message, ReplyRequest
 
 MESSAGES = [Message(f"message number {index}" * (index % 3), "a post" * (index % 2)) for index in range(9)]
@@ -78,6 +81,77 @@ async def test_a_likely_attack_passes_a_backlog_and_every_score_is_the_detectors
     assert judged[1] == [attack]
     assert [one.ad_hominem.score for one in last.result()] == values([expected[2], expected[1]], 0.01)
     assert [one.result()[0].ad_hominem.score for one in (first, *backlog)] == values([expected[0]] * 10, 0.01)
+
+
+async def test_a_long_message_gives_way_between_its_windows(tiny_detector):
+    order, arrived = [], []
+    worker = Worker(tiny_detector, Future())
+
+    def interrupt(network, inputs):
+        order.append(inputs[0].shape[1] > WINDOW)
+        if not arrived:
+            arrived.append(worker.score([Message("short")]))
+
+    with tiny_detector.judge.register_forward_pre_hook(interrupt):
+        long = Message("the quick brown fox jumps over a dog. " * 100)
+        scores = await asyncio.wrap_future(worker.score([long]))
+        await asyncio.to_thread(worker.close)
+    assert order[:3] == [True, False, True]
+    assert [scores[0].ad_hominem.score] == values(tiny_detector.score([long]))
+
+
+async def test_a_fixed_line_does_not_wait_for_the_generator(detector):
+    loaded = threading.Event()
+    async with running(detector, loaded.wait) as engine:
+        try:
+            reply = await asyncio.wait_for(engine.reply(ReplyRequest(Message("i want to die"), Kind.CHAT)), 60)
+        finally:
+            loaded.set()
+    assert reply.text == CARING_LINE
+
+
+async def test_a_model_that_keeps_failing_shows_in_the_status_until_it_works(tiny_detector, tiny_writer, monkeypatch):
+    async with running(tiny_detector, lambda: tiny_writer) as engine:
+        failing = []
+        with monkeypatch.context() as patch:
+            patch.setattr(tiny_writer.decoder, "steps", lambda jobs: 1 / 0)
+            for _ in range(FAILING_AFTER):
+                assert (await engine.reply(REQUESTS[1])).reason == "generator"
+                await engine.score(MESSAGES)
+                failing.append((await engine.status()).failing)
+        await engine.reply(REQUESTS[1])
+        assert [*failing, (await engine.status()).failing] == [False, False, True, False]
+
+
+@pytest.fixture
+def broken_gpu(monkeypatch):
+    """torch lists a card, and every model on it fails its first step."""
+
+    def fail(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available")
+
+    load = Detector.load
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
+    monkeypatch.setattr(
+        Detector,
+        "load",
+        lambda weights, on: SimpleNamespace(score=fail) if on.device.type == "cuda" else load(weights, on),
+    )
+
+
+async def test_under_auto_a_gpu_that_cannot_run_gives_a_warning_and_the_cpu(broken_gpu, tiny_weights, caplog):
+    engine = await open_engine(EngineSettings(weights=tiny_weights))
+    assert not (await engine.reply(REQUESTS[1])).fallback
+    status = await engine.status()
+    await engine.close()
+    assert (status.device, status.failing) == ("cpu", False)
+    assert "no kernel image" in status.faults[0] and status.faults[0] in caplog.text
+
+
+async def test_a_gpu_that_was_asked_for_and_cannot_run_is_an_error(broken_gpu, tiny_weights):
+    with pytest.raises(EngineError, match=r"no kernel image.*Set `device`"):
+        await open_engine(EngineSettings(device="cuda", weights=tiny_weights))
 
 
 async def test_a_fault_in_the_judge_fails_its_callers_and_no_later_one(tiny_detector, tiny_writer, monkeypatch):

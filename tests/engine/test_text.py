@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from engine.detection.windows import MAX_TOKENS, STRIDE, WINDOW, frame, length_batches, split_windows
 from engine.models.files import LEXICON, SHIPPED
-from engine.text import Lexicon, clean, clean_text
+from engine.text import Lexicon, clean, clean_text, separate
 from engine.types import Message
 
 WORDS = Lexicon.load(SHIPPED / LEXICON)
@@ -55,6 +55,35 @@ def test_a_quote_is_the_post_unless_nothing_is_added():
     assert clean(Message("> you idiot\nplease stop"), WORDS) == Message("please stop", "you idiot")
     assert clean(Message("> you idiot"), WORDS) == Message("you idiot", "")
     assert clean(Message("> you idiot", "you idiot"), WORDS).text == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "post", "borrowed"),
+    [
+        ("> you idiot\nlol", "", "you idiot"),
+        (">>> you idiot\nlol", "", "you idiot lol"),
+        ("> you idiot\nlol", "Listen, YOU IDIOT!", ""),
+        ("> listen ... idiot\nlol", "Listen, you idiot!", ""),
+        ("> you idiot\nlol", "a bayou idiot", "you idiot"),
+        ("`you idiot;`", "", "you idiot"),
+        ("`you_are_an_idiot`", "", "you are an idiot"),
+        ('```py\nx = 1; print("you are an idiot")\n```', "", "you are an idiot"),
+        ("```py\nif child: kill(child, signal=9);\n```", "", ""),
+    ],
+)
+def test_words_in_a_quote_or_in_code_are_kept_unless_they_repeat_the_post(text, post, borrowed):
+    assert separate(Message(text, post), WORDS).borrowed == borrowed
+
+
+def test_an_entity_of_any_length_is_read():
+    assert clean_text("a &amp; b", WORDS) == "a & b"
+    assert clean_text("&#" + "9" * 4400 + "; you idiot", WORDS).endswith("you idiot")
+
+
+def test_a_wall_of_emoji_is_short_and_hides_no_word():
+    wall = "".join(chr(0x1F400 + number % 60) for number in range(2000))
+    cleaned = clean_text(f"{wall} you idiot {wall}", WORDS)
+    assert "you idiot" in cleaned and len(cleaned) < 500
 
 
 @seeded

@@ -1,11 +1,10 @@
-"""RoBERTa for serving. It loads in a fraction of the time that importing transformers takes, fuses the attention
-projections, and computes only the first token in the last layer."""
+"""RoBERTa and BERT for serving. They load in a fraction of the time that importing transformers takes, fuse the
+attention projections, and where the first token speaks for a row, compute only that in the last layer."""
 
 import torch
 from torch import nn
 from torch.nn import functional
 
-from engine.detection.outputs import SERVED
 from engine.detection.windows import PAD
 from engine.models.checkpoint import Checkpoint
 from engine.models.linear import Precision
@@ -52,19 +51,24 @@ class _Layer(nn.Module):
         return self.feed_norm(hidden + self.down(functional.gelu(self.up(hidden))))
 
 
-class ServedJudge(nn.Module):
-    """Maps padded token rows to the logits named in `SERVED`."""
+class Encoder(nn.Module):
+    """Maps padded token rows to the logits of the adapter's first `heads` heads.
 
-    def __init__(self, source: Checkpoint, precision: Precision) -> None:
+    BERT leaves the id `PAD` unused, so it pads both kinds. `mean` pools every token, as sentence encoders do.
+    """
+
+    def __init__(self, source: Checkpoint, precision: Precision, heads: int, mean: bool = False) -> None:
         super().__init__()
+        self.mean = mean
         self.words = source["embeddings.word_embeddings.weight"].to(precision.device, torch.float16, copy=True)
-        positions = source["embeddings.position_embeddings.weight"][PAD + 1 :]
+        first = 0 if source.config["model_type"] == "bert" else PAD + 1
+        positions = source["embeddings.position_embeddings.weight"][first:]
         self.positions = precision.tensor(positions + source["embeddings.token_type_embeddings.weight"][0])
         self.norm = _norm(source, "embeddings", precision)
         depth = source.config["num_hidden_layers"]
         self.layers = nn.ModuleList(_Layer(source, f"encoder.layer.{index}", precision) for index in range(depth))
         self.head = Precision(precision.device).linear(
-            *(source.adapter[f"head.{part}"][: len(SERVED)] for part in ("weight", "bias"))
+            *(source.adapter[f"head.{part}"][:heads] for part in ("weight", "bias"))
         )
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
@@ -72,5 +76,8 @@ class ServedJudge(nn.Module):
         hidden = self.norm(words + self.positions[: tokens.shape[1]])
         visible = (tokens != PAD)[:, None, None]
         for index, layer in enumerate(self.layers):
-            hidden = layer(hidden, visible, first_only=index == len(self.layers) - 1)
+            hidden = layer(hidden, visible, first_only=index == len(self.layers) - 1 and not self.mean)
+        if self.mean:
+            shares = visible[:, 0].float()
+            return self.head((shares @ hidden.float())[:, 0] / shares.sum(-1))
         return self.head(hidden[:, 0].float())
