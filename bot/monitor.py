@@ -5,20 +5,23 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from bot import metrics
 from bot.client import Parley
+from engine import EngineError
 
 log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
 async def monitoring(bot: Parley) -> AsyncIterator[None]:
+    engine_failing = False
     checks = {
         "gateway": lambda: bot.connected,
         "database": lambda: bot.database.fault is None,
-        "judging": lambda: not bot.intake.stalled,
+        "judging": lambda: not (bot.intake.stalled or bot.intake.failing or engine_failing),
     }
     for name, check in checks.items():
         metrics.HEALTHY.labels(name).set_function(check)
@@ -28,7 +31,17 @@ async def monitoring(bot: Parley) -> AsyncIterator[None]:
         results = {name: check() for name, check in checks.items()}
         return web.json_response(results, status=200 if all(results.values()) else 503)
 
-    app = web.Application()
+    @web.middleware
+    async def ask_engine(request: web.Request, handler: Handler) -> web.StreamResponse:
+        nonlocal engine_failing
+        if bot.is_ready():  # Until then there may be no engine.
+            try:
+                engine_failing = (await bot.engine.status()).failing
+            except EngineError:
+                engine_failing = True
+        return await handler(request)
+
+    app = web.Application(middlewares=[ask_engine])
     app.add_routes([web.get("/health", health), web.get("/metrics", make_aiohttp_handler())])
     runner, host, port = web.AppRunner(app, access_log=None), bot.config.metrics_host, bot.config.metrics_port
     await runner.setup()

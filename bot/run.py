@@ -32,6 +32,10 @@ NO_TOKEN = (
 )
 BAD_TOKEN = f"Discord rejected DISCORD_TOKEN. Open {PORTAL}, choose Bot, then Reset Token, and use the new token."
 NO_INTENT = f"Parley may not read messages. Open {PORTAL}, choose Bot, and switch on Message Content Intent."
+PUBLIC_BOT = (
+    "Anyone can add this bot to their server, and so use this machine. Unless you want that, "
+    f"open {PORTAL}, choose Bot, and switch off Public Bot."
+)
 CLOSE_CODES = {
     4004: BAD_TOKEN,
     4010: "Discord rejected the shard settings. Check shard_count and shard_ids.",
@@ -70,6 +74,8 @@ async def run_bot(config: Config) -> None:
                 "`state_dir` and `database_url`.",
                 database.engine.url.database,
             )
+        if bot.application and bot.application.bot_public:
+            log.warning(PUBLIC_BOT)
         await stack.enter_async_context(monitoring(bot))
         invite = discord.utils.oauth_url(bot.application_id or 0, permissions=INVITE_PERMISSIONS)
         print(f"Invite Parley to a server, then run /setup there:\n{invite}", flush=True)

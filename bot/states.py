@@ -13,6 +13,17 @@ class Category(StrEnum):
     MINOR_SEXUAL = auto()
     REPORT = auto()
     """Reported by a member, and flagged by no detector."""
+    DISTRESS = auto()
+
+    @property
+    def needs_care(self) -> bool:
+        """Whether the writer needs help, and no sanction."""
+        return self in CARE
+
+
+CARE = (Category.SELF_HARM, Category.DISTRESS)
+SAFETY = (Category.MINOR_SEXUAL, Category.THREAT, *CARE)
+GRAVEST_FIRST = (*SAFETY, Category.HATE, Category.AD_HOMINEM, Category.REPORT)
 
 
 class Status(StrEnum):
@@ -51,6 +62,8 @@ class Hold(StrEnum):
     REPORTED = auto()
     RISK = auto()
     FORWARDED = auto()
+    QUOTED = auto()
+    QUESTION = auto()
     BURST = auto()
     BUDGET = auto()
     OBSERVE = auto()

@@ -6,17 +6,13 @@ from discord import app_commands
 from bot.commands.base import is_moderator, reading, settings_of, writing
 from bot.commands.review import acting, dismiss_as_presser
 from bot.moderation import review
-from bot.states import Appeal, Category, Status
+from bot.states import Appeal, Status
 from bot.store import reports
 from bot.store.tables import Incident
 from bot.views.controls import Interaction, TextPrompt, button, menu, on_press, rows, tell
 from bot.views.text import CATEGORIES, clip, one_line, plain
 
 SHOWN = 10
-# Until a moderator agrees with a report there is nothing to appeal, and showing it could give the reporter away.
-DISCLOSED = (
-    (Incident.category != Category.REPORT) | (Incident.status == Status.CONFIRMED) | Incident.appeal.is_not(None)
-)
 APPEALABLE = (Incident.status != Status.DISMISSED, Incident.appeal.is_(None))
 OUTCOMES = {
     Appeal.OPEN: "appeal waiting for a moderator",
@@ -31,7 +27,7 @@ RECEIVED = "Your appeal is with the moderators. Parley sends no direct messages,
 async def appeal(interaction: Interaction) -> None:
     """Ask the moderators to look again at a message of yours that Parley flagged."""
     settings_of(interaction)
-    own_incidents = (Incident.author_id == interaction.user.id, DISCLOSED)
+    own_incidents = (Incident.author_id == interaction.user.id, reports.DISCLOSED)
     async with reading(interaction) as records:
         own = await reports.newest(records, *own_incidents, limit=SHOWN)
         appealable = await reports.newest(records, *own_incidents, *APPEALABLE, limit=25)
@@ -83,4 +79,4 @@ async def _lodge(interaction: Interaction, incident_id: str, reason: str = "") -
 def _entry(incident: Incident) -> str:
     outcome = OUTCOMES[incident.appeal] if incident.appeal else STATUSES[incident.status]
     text = plain(incident.text, 120) if incident.text else f"*{incident.redaction}*"
-    return f"[#{incident.number}]({incident.jump_url}) {CATEGORIES[incident.category]} · **{outcome}**\n> {text}"
+    return f"[#{incident.number}]({incident.jump_url}) {CATEGORIES[incident.kind]} · **{outcome}**\n> {text}"

@@ -18,14 +18,14 @@ from bot.commands.review import (
 )
 from bot.errors import Refusal
 from bot.moderation import access, review
-from bot.states import Category, MessageState, Status
+from bot.states import CARE, MessageState, Status
 from bot.store.records import Condition, Records
 from bot.store.tables import Incident
 from bot.views.controls import Interaction, button, on_press, rows, tell
 from bot.views.text import counted, fit_lines, listed
 
 UNREVIEWED = (Incident.status == Status.OPEN, Incident.appeal.is_(None))  # An appeal deserves a look of its own.
-PUNISHABLE = (Incident.status != Status.DISMISSED, Incident.category != Category.SELF_HARM)
+PUNISHABLE = (Incident.status != Status.DISMISSED, Incident.category.not_in(CARE))
 DELETABLE = (*PUNISHABLE, Incident.message_state.in_((MessageState.POSTED, MessageState.EDITED)))
 
 

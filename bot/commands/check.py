@@ -1,22 +1,28 @@
 """`/check`, and the message menus with which a moderator checks a message and a member reports one."""
 
+import asyncio
+from contextlib import suppress
 from dataclasses import replace
+from weakref import WeakValueDictionary
 
 import discord
 from discord import app_commands
 from discord.app_commands import Range
 
-from bot.commands.base import ChannelOption, guild_of, is_moderator, settings_of, writing
+from bot.commands.base import ChannelOption, guild_of, is_moderator, reading, settings_of, writing
 from bot.errors import Refusal
 from bot.moderation import pipeline, policy, review
-from bot.moderation.context import Context, build_context, is_from_member, lineage
+from bot.moderation.context import Context, build_context, is_from_member, lineage, without_own_mention
 from bot.states import Category, Status
+from bot.store.tables import Incident
 from bot.views.controls import Interaction, tell
 from bot.views.text import CATEGORIES, CERTAINTY, HOLDS, plain
 from engine import Detection, EngineError, Kind, Message, Scores
 
 REPORTED = "Thank you. The moderators have this message, and only they can see who reported it."
 REVIEWED = "Thank you. A moderator has already reviewed this message. If there is more to it, please tell one."
+
+_reporting: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
 
 @app_commands.command()
@@ -34,13 +40,15 @@ async def check(
 ) -> None:
     """See what Parley would make of a text. Nothing is stored or posted."""
     guild, id_ = guild_of(interaction), channel.id if channel else interaction.channel_id or 0
-    await _report_on(interaction, Context(guild.id, 0, id_, id_, 0, text, lineage=lineage(guild, id_), post=post))
+    context = Context(guild.id, 0, id_, id_, 0, text, lineage=lineage(guild, id_), post=post)
+    await _report_on(interaction, replace(context, said_to_parley=without_own_mention(text, guild)))
 
 
 @app_commands.context_menu(name="Check message")
 @app_commands.default_permissions(manage_messages=True)
 async def check_message(interaction: Interaction, message: discord.Message) -> None:
-    await _report_on(interaction, await _context_of(message), from_member=is_from_member(message))
+    context = await _context_of(message, roles=bool(settings_of(interaction).exempt_roles))
+    await _report_on(interaction, context, from_member=is_from_member(message))
 
 
 @app_commands.context_menu(name="Report message")
@@ -50,27 +58,30 @@ async def report_message(interaction: Interaction, message: discord.Message) -> 
         raise Refusal("Only a member's message can be reported here. For anything else, please contact a moderator.")
     if message.author == interaction.user:
         raise Refusal("That is your own message. You can edit or delete it yourself.")
-    context = await _context_of(message)
-    try:
-        scores = await pipeline.score(interaction.client.engine, settings, context.text, context.post)
-    except EngineError:
-        scores = Scores()  # A report needs no model.
-    finding = policy.assess(scores, settings.rules(context.lineage))
-    async with writing(interaction) as records:
-        limited = not is_moderator(interaction)
-        incident = await review.report(records, context, finding, interaction.user.id, limited=limited)
+    async with _reporting.setdefault(interaction.user.id, asyncio.Lock()):  # So that none slips past the limit.
+        async with reading(interaction) as records:
+            if not is_moderator(interaction):
+                await review.require_report_left(records, interaction.user.id)
+            known = await records.find(Incident, Incident.message_id == message.id)
+        context, scores = await _context_of(message), Scores()
+        if known is None:
+            with suppress(EngineError):  # A report needs no model.
+                scores = await pipeline.score(interaction.client.engine, settings, context)
+        finding = policy.assess(scores, settings.rules(context.lineage))
+        async with writing(interaction) as records:
+            incident = await review.report(records, context, finding, interaction.user.id)
     await tell(interaction, REPORTED if incident.status is Status.OPEN else REVIEWED)
 
 
-async def _context_of(message: discord.Message) -> Context:
-    context = await build_context(message)
+async def _context_of(message: discord.Message, *, roles: bool = False) -> Context:
+    context = await build_context(message, roles=roles)
     return context if context.text.strip() else replace(context, text="(no text)")
 
 
 async def _report_on(interaction: Interaction, context: Context, *, from_member: bool = True) -> None:
     engine, settings = interaction.client.engine, settings_of(interaction)
     rules = settings.rules(context.lineage)
-    scores = await pipeline.score(engine, settings, context.text, context.post)
+    scores = await pipeline.score(engine, settings, context)
     lines = [
         f"> {plain(context.text, 500)}",
         _describe("Personal attack", scores.ad_hominem),

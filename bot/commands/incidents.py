@@ -26,7 +26,6 @@ from bot.views.text import CATEGORIES, counted
 
 PAGE_SIZE = 8
 EXPORT_ROWS = 10_000
-EXPORT_BYTES = 8 * 2**20
 MAX_NUMBER = 2**31
 AGO = {"today": 0, "yesterday": 1, "7 days ago": 7, "30 days ago": 30, "90 days ago": 90}
 
@@ -126,7 +125,7 @@ async def _numbers(interaction: Interaction, typed: str) -> list[app_commands.Ch
 
 @group.command()
 async def queue(interaction: Interaction) -> None:
-    """Go through what awaits review, one at a time. Safety concerns and appeals come first."""
+    """Go through what awaits review, one at a time. Lives at risk come first, then other urgent cases."""
     settings_of(interaction)
     await interaction.edit_original_response(**await next_in_queue(interaction))
 
@@ -176,12 +175,13 @@ async def export(
         if not 0 < total <= EXPORT_ROWS:
             raise too_many if total else Refusal("No incidents match.")
         table: list[exports.Row] = []
-        # In batches, as decrypting them all at once would stall every other server.
-        batches = await records.session.stream_scalars(records.select(Incident, *conditions).order_by(Incident.number))
-        async for batch in batches.partitions(200):
-            table += [exports.row(each, readable=access.can_read(member_of(interaction), each)) for each in batch]
+        size = 0
+        async for incident in reports.stream(records, *conditions):
+            table.append(exports.row(incident, readable=access.can_read(member_of(interaction), incident)))
+            if (size := size + exports.size(table[-1], format)) > exports.MOST_BYTES:
+                raise too_many
     data = await asyncio.to_thread(exports.as_csv if format == "csv" else exports.as_json, table)
-    if len(data.getbuffer()) > EXPORT_BYTES:
+    if len(data.getbuffer()) > exports.MOST_BYTES:
         raise too_many
     note = "This copy will not expire or be erased with Parley's, so delete it when you are done."
     await tell(interaction, f"{counted(total, 'incident')}. {note}", files=[discord.File(data, f"incidents.{format}")])

@@ -1,11 +1,17 @@
 """`/privacy`: what Parley keeps about a member, a copy of it, and its erasure."""
 
+import asyncio
+from contextlib import suppress
+
 import discord
 from discord import ButtonStyle, app_commands
+from sqlalchemy import exists
 
 from bot.commands.base import guild_of, reading
 from bot.moderation import retention
-from bot.store.tables import Incident
+from bot.states import ActionKind, ActionState, Redaction
+from bot.store import reports
+from bot.store.tables import Action, Card, Incident
 from bot.views import exports
 from bot.views.controls import Interaction, button, on_press, rows, tell
 from bot.views.text import counted
@@ -16,11 +22,15 @@ and nothing that you write is used to train them.
 - A message that is neither flagged nor reported is not stored, unless a flagged message answers it.
 - Otherwise its text, your display name and the post it answers are stored encrypted, and shown to moderators, \
 for **{days}**.
-- Ids, scores and moderators' verdicts are kept for a year. Parley keeps no score or profile of any member."""
+- Ids, scores and moderators' verdicts are kept for a year. Parley keeps no score or profile of any member.
+- A report that no moderator has confirmed is left out of what you see here, to protect whoever made it."""
 ERASE = """\
 This removes what you wrote from Parley's records and from the moderators' cards in this server, and cannot be undone. \
 Moderators will still see that there was an incident, and that you erased its text, which may make an appeal harder \
-to judge. Your messages in the channels stay as they are."""
+to judge. Your messages in the channels stay as they are.
+A safety incident, such as a threat or a call for help, keeps its text until a moderator has reviewed it, for seven \
+days at most."""
+CARD_WAIT_SECONDS = 10
 NOT_THEIRS = ("post", "reviewer_id")
 
 group = app_commands.Group(name="privacy", description="What Parley keeps about you.")
@@ -29,11 +39,12 @@ group = app_commands.Group(name="privacy", description="What Parley keeps about 
 @group.command()
 async def show(interaction: Interaction) -> None:
     """See what Parley stores, and how much of it is about you."""
-    bot, mine = interaction.client, Incident.author_id == interaction.user.id
+    bot, mine = interaction.client, (Incident.author_id == interaction.user.id) & reports.DISCLOSED
     async with reading(interaction) as records:
         incidents = await records.count(Incident, mine)
         texts = await records.count(Incident, mine, Incident.text.is_not(None))
-        texts += len(await retention.quoting(records, interaction.user.id))
+        answered = Incident.id.in_(await retention.quoting(records, interaction.user.id))
+        texts += await records.count(Incident, answered, reports.DISCLOSED)
     if records.saved_settings is None:
         lines = ["Parley is not set up in this server, so it checks and stores nothing here."]
     else:
@@ -48,22 +59,36 @@ async def show(interaction: Interaction) -> None:
 
 
 @group.command()
-async def export(interaction: Interaction) -> None:
+@app_commands.describe(after="Only if your last file did not hold it all: the number that came with it.")
+async def export(interaction: Interaction, after: app_commands.Range[int, 0, 2**31] = 0) -> None:
     """Download what Parley keeps about you in this server."""
-    member_id = interaction.user.id
+    member_id, text = interaction.user.id, "Here is what Parley keeps about you in this server."
+    own, posts, reported, size = [], [], [], 0
     async with reading(interaction) as records:
-        own = await records.incidents(Incident.author_id == member_id)
-        reported = await records.incidents(Incident.reporter_id == member_id)
-        answered = await retention.quoting(records, member_id)
+        answered = set(await retention.quoting(records, member_id))
+        about = ((Incident.author_id == member_id) | Incident.id.in_(answered)) & reports.DISCLOSED
+        async for incident in reports.stream(records, about | (Incident.reporter_id == member_id), after=after):
+            if size > exports.MOST_BYTES * 0.75:  # The rest is for the last entry, and the indentation.
+                text += f" It is too much for one file, so run `/privacy export after:{after}` for the next."
+                break
+            row = _own_part(incident)
+            if incident.author_id == member_id:
+                own.append(row)
+            elif incident.id in answered:
+                posts.append(incident.post)
+            if incident.reporter_id == member_id:
+                reported.append(incident.jump_url)
+            size, after = size + exports.size(row | {"post": incident.post}), incident.number
     data = {
         "server_id": str(records.guild_id),
         "member_id": str(member_id),
-        "incidents": [_own_part(incident) for incident in own],
-        "posts_that_flagged_messages_answered": [incident.post for incident in answered],
-        "messages_you_reported": [incident.jump_url for incident in reported],
+        "incidents": own,
+        "posts_that_flagged_messages_answered": posts,
+        "messages_you_reported": reported,
     }
-    file = discord.File(exports.as_json(data), "parley-data.json")
-    await tell(interaction, "Here is what Parley keeps about you in this server.", files=[file])
+    await tell(
+        interaction, text, files=[discord.File(await asyncio.to_thread(exports.as_json, data), "parley-data.json")]
+    )
 
 
 @group.command()
@@ -75,8 +100,28 @@ async def erase(interaction: Interaction) -> None:
 @on_press("erase")
 async def erase_now(interaction: Interaction) -> None:
     await interaction.response.defer()
-    count = await retention.erase(interaction.client.database, guild_of(interaction).id, interaction.user.id)
-    text = f"Erased your text from {counted(count, 'incident')}." if count else "Parley holds no text of yours here."
+    bot, guild_id, member_id = interaction.client, guild_of(interaction).id, interaction.user.id
+    async with reading(interaction) as records:
+        answered = await retention.quoting(records, member_id)
+    erased, waiting = await retention.erase(bot.database, guild_id, member_id)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(bot.delivery.wait(guild_id, [ActionKind.CARD]), CARD_WAIT_SECONDS)
+    theirs = ((Incident.author_id == member_id) & (Incident.redaction == Redaction.ERASED)) | Incident.id.in_(answered)
+    async with reading(interaction) as records:
+        stale = await records.count(
+            Card,
+            Card.message_id.is_not(None),
+            exists().where(Incident.card_id == Card.id, theirs, reports.DISCLOSED),
+            exists().where(Action.card_id == Card.id, Action.state == ActionState.PENDING),
+        )
+    lines = [
+        f"Erased your text from {counted(erased, 'incident')}{' in the database' * bool(stale)}." * bool(erased),
+        f"{counted(waiting, 'safety incident')} must wait: the text goes once a moderator has reviewed it, and in "
+        "seven days at the latest. You need not ask again." * bool(waiting),
+        f"Parley could not yet edit {counted(stale, 'card')} in the moderators' log, which may still show your text. "
+        "It will keep trying, and a moderator can delete a card." * bool(stale),
+    ]
+    text = "\n".join(filter(None, lines)) or "Parley holds no text of yours here."
     await interaction.edit_original_response(content=text, view=None)
 
 

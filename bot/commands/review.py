@@ -22,8 +22,9 @@ from bot.store.tables import Action, Incident
 from bot.views import cards
 from bot.views.controls import Button, Interaction, TextPrompt, button, on_press, rows, tell
 
-QUEUE = ("urgent", "queue")
-"""The origin of a press inside `/incidents queue`, which goes through the urgent incidents and then the rest."""
+QUEUE = ("care", "urgent", "queue")
+"""The origin of a press inside `/incidents queue`: lives at risk, then the other urgent incidents, then the rest."""
+MOST_PAGES = 6
 TIMEOUTS = {"10 minutes": 10, "1 hour": 60, "1 day": 1440, "1 week": 10080}
 
 
@@ -72,15 +73,17 @@ async def private_card(interaction: Interaction, incident_id: int, origin: str =
         found = await records.incidents(Incident.id == incident_id)
     if not found:
         raise Refusal(NO_SUCH_INCIDENT)
-    buttons = cards.controls(found[0], origin=origin)
+    embed = cards.for_member(found[0], member_of(interaction))
+    cut = access.can_read(member_of(interaction), found[0]) and bool(cards.pages_beyond(found[0], embed))
+    buttons = cards.controls(found[0], more=cut, origin=origin)
     if origin in QUEUE:
         buttons[0].append(button("Next", "next", incident_id, origin))
-    return {"embed": cards.for_member(found[0], member_of(interaction)), "view": rows(*buttons)}
+    return {"embed": embed, "view": rows(*buttons)}
 
 
 async def next_in_queue(interaction: Interaction, after_id: int = 0, origin: str = QUEUE[0]) -> dict[str, Any]:
     """The incident after this one that awaits review, going round to the start if need be."""
-    part = case((reports.URGENT, 0), else_=1)
+    part = case((reports.LIFE_AT_RISK, 0), (reports.URGENT, 1), else_=2)
     passed = (part < QUEUE.index(origin)) | ((part == QUEUE.index(origin)) & (Incident.id <= after_id))
     theirs = (reports.AWAITS_REVIEW, access.judgeable(member_of(interaction)))
     async with reading(interaction) as records:
@@ -89,7 +92,7 @@ async def next_in_queue(interaction: Interaction, after_id: int = 0, origin: str
         query = records.select(Incident, *theirs).add_columns(part).order_by(passed, part, Incident.id)
         found = (await records.session.execute(query.limit(1))).first()
     text = f"{waiting:,} to review." if found else "Nothing is waiting for your review."
-    text += f" {others:,} in channels that you cannot read." * (others > 0)
+    text += f" {others:,} in channels that you cannot read, or about you." * (others > 0)
     card = await private_card(interaction, found[0].id, QUEUE[found[1]]) if found else {"embed": None, "view": None}
     return {"content": text, **card}
 
@@ -98,7 +101,15 @@ async def next_in_queue(interaction: Interaction, after_id: int = 0, origin: str
 async def open_(interaction: Interaction, incident_id: str, origin: str = "") -> None:
     require_moderator(interaction)
     await interaction.response.defer(ephemeral=True, thinking=True)
-    await tell(interaction, **await private_card(interaction, int(incident_id)))
+    card = await private_card(interaction, int(incident_id))
+    await tell(interaction, **card)
+    async with reading(interaction) as records:
+        incident = await records.incident(int(incident_id))
+    pages = cards.pages_beyond(incident, card["embed"]) if access.can_read(member_of(interaction), incident) else []
+    if len(pages) > MOST_PAGES:
+        pages[MOST_PAGES - 1].set_footer(text="There is more. /incidents export has it all.")
+    for page in pages[:MOST_PAGES]:
+        await interaction.followup.send(embed=page, ephemeral=True)
 
 
 @on_press("back")

@@ -61,6 +61,16 @@ def warnings(viewer: discord.Member, settings: GuildSettings) -> list[str]:
     return [f"⚠️ {warning}" for warning in found if warning]
 
 
+def out_of_reach(guild: discord.Guild) -> list[str]:
+    """What Parley's role keeps it from checking."""
+    return [
+        f"Without **{missing}**, Parley's role cannot check {what}."
+        for flag, what in access.REACH_PERMISSIONS.items()
+        if (missing := access.lacking(guild.me.guild_permissions, flag))
+        if flag != "connect" or guild.voice_channels or guild.stage_channels
+    ]
+
+
 def _exposure(log: GuildChannel | None) -> str | None:
     if log is None:
         return None
@@ -91,7 +101,7 @@ def _channel_problems(channels: Iterable[GuildChannel]) -> Iterator[str]:
         needed = ["view_channel"]
         if granted.view_channel and any(channel.permissions_for(role).send_messages for role in _plain_roles(guild)):
             needed = ["send_messages_in_threads" if isinstance(channel, discord.ForumChannel) else "send_messages"]
-            needed.append("read_message_history")
+            needed += ["read_message_history", *access.reading_flags(channel)]
         for flag in needed:
             if getattr(guild.me.guild_permissions, flag) and not getattr(granted, flag):
                 lacks[flag].append(channel.mention)
@@ -110,7 +120,7 @@ def _watched(viewer: discord.Member, settings: GuildSettings) -> list[GuildChann
         channel
         for channel in viewer.guild.channels
         if not isinstance(channel, discord.CategoryChannel) and channel.id != settings.log_channel_id
-        if channel.permissions_for(viewer).view_channel
+        if channel.permissions_for(viewer).view_channel or access.is_hidden(channel)
         if not settings.rules(lineage(viewer.guild, channel.id)).exempt
     ]
 
@@ -127,7 +137,8 @@ def _hidden_text(viewer: discord.Member, settings: GuildSettings) -> Iterator[st
     if hidden:
         yield (
             f"Cards from {listed(list(hidden), 5)} will keep their text behind a button, as "
-            f"{listed(sorted(set(hidden.values())), 3)} can read the log without having **View Channel** there."
+            f"{listed(sorted(set(hidden.values())), 3)} can read the log without having **View Channel** there, "
+            "or **Connect** in a voice channel."
         )
 
 
@@ -138,6 +149,7 @@ def _overview(interaction: Interaction, settings: GuildSettings) -> tuple[str, d
         f"The mode is **{current}**: {MODES[current]}. You can switch to:",
         *(f"- **{mode}**: {MODES[mode]}" for mode in Mode if mode is not current),
         *warnings(viewer, settings),
+        *out_of_reach(viewer.guild),
         *_hidden_text(viewer, settings),
         interaction.client.tree.linked("Try `/check` on a sentence, or see `/help`."),
     ]

@@ -7,7 +7,7 @@ from discord import app_commands
 from discord.utils import format_dt, utcnow
 
 from bot.commands.base import change, exceptions, guild_of, is_moderator, member_of, reading, settings_of
-from bot.commands.setup import warnings
+from bot.commands.setup import out_of_reach, warnings
 from bot.errors import Refusal
 from bot.settings import UNTIL_RESUMED, GuildSettings
 from bot.states import ActionState
@@ -28,7 +28,7 @@ It understands English only, not other languages.
 - `/appeal`, or **This was a mistake** under a reply, asks a moderator to look again
 - Hold or right-click a message, then **Apps**, then **Report message**
 - `/privacy show` says what Parley keeps about you; also `/privacy export` and `/privacy erase`
-- Mention Parley to talk to it"""
+- Mention Parley for small talk, or to ask how it works"""
 FOR_MODERATORS = """
 
 **For moderators**
@@ -87,9 +87,11 @@ async def status(interaction: Interaction) -> None:
         "Activity": f"{to_review:,} to review. {answers} of {settings.caps.server} replies used this hour.",
         "Models": clip(models, 1024),
         "Queue": queue,
+        "Not checked": "\n".join(out_of_reach(guild)),
         "Faults": fit_lines(faults, 1024) or "None.",
     }.items():
-        embed.add_field(name=name, value=value, inline=False)
+        if value:
+            embed.add_field(name=name, value=value, inline=False)
     await tell(interaction, embed=embed)
 
 

@@ -82,7 +82,8 @@ async def preview(
     kind = Kind.AD_HOMINEM if text == SAMPLE else (await engine.score([Message(text)]))[0].kind(Sensitivity.HIGH)
     reply = await engine.reply(ReplyRequest(Message(text), kind, tones))
     how = "A fixed line, which no tone changes" if reply.fallback else f"Tone: {describe_tones(tones)}"
-    await tell(interaction, f"> {plain(text, 600)}\n{plain(reply.text, 1000)}\n-# {how}")
+    said = reply.text if reply.fallback else plain(reply.text, 1000)
+    await tell(interaction, f"> {plain(text, 600)}\n{said}\n-# {how}")
 
 
 @group.command()

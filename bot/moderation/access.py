@@ -18,7 +18,11 @@ FEATURE_PERMISSIONS = {
     "manage_messages": "delete a message when a moderator asks",
     "moderate_members": "time a member out when a moderator asks",
 }
-INVITE_PERMISSIONS = discord.Permissions(**dict.fromkeys([*LOG_PERMISSIONS, *FEATURE_PERMISSIONS], True))
+REACH_PERMISSIONS = {"manage_threads": "private threads that it was not added to", "connect": "voice channels' chat"}
+"""What Parley cannot fully check without each. A server may well choose that, so lacking one is no fault."""
+INVITE_PERMISSIONS = discord.Permissions(
+    **dict.fromkeys([*LOG_PERMISSIONS, *FEATURE_PERMISSIONS, *REACH_PERMISSIONS], True)
+)
 RENAMED = {"manage_guild": "Manage Server", "moderate_members": "Timeout Members"}
 
 
@@ -49,13 +53,36 @@ def require(permissions: discord.Permissions, *flags: str, who: str = "You need"
         raise Refusal(f"{who} the {missing} permission{'s' * (',' in missing)}{where and f' in {where}'} for that.")
 
 
+def reading_flags(channel: discord.abc.GuildChannel) -> tuple[str, ...]:
+    """What it takes to read a channel's text."""
+    is_voice = isinstance(channel, discord.VoiceChannel | discord.StageChannel)
+    return ("view_channel", "connect") if is_voice else ("view_channel",)
+
+
+def is_hidden(channel: discord.abc.GuildChannel) -> bool:
+    """Discord masks a channel that Parley cannot view, with one overwrite in place of its own. Who may read it is
+    then unknown."""
+    everyone = channel.guild.default_role
+    return list(channel.overwrites) == [everyone] and not channel.permissions_for(channel.guild.me).view_channel
+
+
+def _known_home(guild: discord.Guild, home_id: int) -> discord.abc.GuildChannel | None:
+    home = guild.get_channel(home_id)
+    return None if home is None or is_hidden(home) else home
+
+
+def _may_read(home: discord.abc.GuildChannel, reader: discord.Member | discord.Role) -> bool:
+    return not lacking(home.permissions_for(reader), *reading_flags(home))
+
+
 def require_in(home_id: int, member: discord.Member, *flags: str) -> None:
     """Refuse unless a member, who may be Parley, can see a channel and has these permissions there."""
     home = member.guild.get_channel(home_id)
     if home is None:
         raise Refusal("That channel no longer exists.")
+    member = member.guild.me if is_hidden(home) else member  # What stands in the way there is Parley's own access.
     who = "Parley needs" if member == member.guild.me else "You need"
-    require(home.permissions_for(member), "view_channel", *flags, who=who, where=home.mention)
+    require(home.permissions_for(member), *reading_flags(home), *flags, who=who, where=home.mention)
 
 
 def require_can_reply(member: discord.Member, channel_id: int, home_id: int) -> None:
@@ -83,26 +110,31 @@ def is_private(guild: discord.Guild, channel_id: int) -> bool:
 
 def can_read(reader: discord.Member | discord.Role, incident: Place) -> bool:
     """Whether someone could have read the incident's message where it was posted."""
-    home = reader.guild.get_channel(incident.home_id)
+    home = _known_home(reader.guild, incident.home_id)
     if home is None:  # Nobody can say any more who had access.
         permissions = reader.guild_permissions if isinstance(reader, discord.Member) else reader.permissions
         return permissions.administrator
-    permissions = home.permissions_for(reader)
-    return permissions.view_channel and (permissions.manage_threads or not incident.private_thread)
+    return _may_read(home, reader) and (home.permissions_for(reader).manage_threads or not incident.private_thread)
 
 
 def require_can_judge(member: discord.Member, incident: Incident) -> None:
-    """A verdict is for those who can read the message. Any moderator may close what a deleted channel left open."""
-    if member.guild.get_channel(incident.home_id) and not can_read(member, incident):
-        require_in(incident.home_id, member, "manage_threads")
+    """A verdict is for those who can read the message and did not write it.
+
+    Any other moderator may close what a deleted or hidden channel left open.
+    """
+    if incident.author_id == member.id:
+        raise Refusal("This is about your own message, so another moderator must handle it.")
+    if _known_home(member.guild, incident.home_id) and not can_read(member, incident):
+        require_in(incident.home_id, member, *["manage_threads"] * incident.private_thread)
 
 
 def judgeable(member: discord.Member) -> Condition:
     """`require_can_judge`, as a condition on incidents."""
-    homes = {home.id: home.permissions_for(member) for home in member.guild.channels}
-    hidden = [id_ for id_, permissions in homes.items() if not permissions.view_channel]
-    threads_hidden = [id_ for id_, permissions in homes.items() if not permissions.manage_threads]
-    return ~(Incident.home_id.in_(hidden) | (Incident.private_thread & Incident.home_id.in_(threads_hidden)))
+    homes = [home for home in member.guild.channels if not is_hidden(home)]
+    closed = [home.id for home in homes if not _may_read(home, member)]
+    threads_closed = [home.id for home in homes if not home.permissions_for(member).manage_threads]
+    unreadable = Incident.home_id.in_(closed) | (Incident.private_thread & Incident.home_id.in_(threads_closed))
+    return ~unreadable & (Incident.author_id != member.id)
 
 
 def outsider(log: discord.abc.GuildChannel, incident: Place) -> str | None:
@@ -110,18 +142,21 @@ def outsider(log: discord.abc.GuildChannel, incident: Place) -> str | None:
 
     Without the member list, each role is judged as though it were a member's only one.
     """
-    guild, home = log.guild, log.guild.get_channel(incident.home_id)
+    guild, home = log.guild, _known_home(log.guild, incident.home_id)
     if log.id == incident.channel_id:
         return None
     for role in guild.roles:
         if not role.is_bot_managed() and log.permissions_for(role).view_channel and not can_read(role, incident):
             return "everyone" if role.is_default() else role.mention
-    there = {target.id: overwrite.view_channel for target, overwrite in home.overwrites.items()} if home else {}
+    there = {target.id: overwrite for target, overwrite in home.overwrites.items()} if home else {}
     for target, overwrite in log.overwrites.items():
         if isinstance(target, discord.Role) or not overwrite.view_channel or target.id in (guild.me.id, guild.owner_id):
             continue
-        named = there.get(target.id)
-        admitted = can_read(guild.default_role, incident) if named is None else named and not incident.private_thread
+        admitted = can_read(guild.default_role, incident)
+        if home and (own := there.get(target.id)):
+            usual = home.permissions_for(guild.default_role)
+            flags = (*reading_flags(home), *["manage_threads"] * incident.private_thread)
+            admitted = all(getattr(usual if getattr(own, flag) is None else own, flag) for flag in flags)
         if not admitted:
             return f"<@{target.id}>"
     return None

@@ -11,16 +11,16 @@ from discord.utils import utcnow
 from sqlalchemy import update
 
 from bot.errors import Refusal
-from bot.moderation import access, replies
-from bot.moderation.context import lineage
+from bot.moderation import access, policy, replies
+from bot.moderation.context import lineage, without_own_mention
 from bot.moderation.posting import Matcher, find_posted, post_once
-from bot.settings import Mode, Rules
+from bot.settings import Rules
 from bot.states import ActionKind, ActionState, Category, Hold, MessageState, ReplyState
 from bot.store.records import Records
 from bot.store.tables import Action, Card, Incident
 from bot.views import cards
 from bot.views.text import plain
-from engine import Kind, Message, ReplyRequest
+from engine import CARING_LINE, Kind, Message, Reply, ReplyRequest
 
 if TYPE_CHECKING:
     from bot.client import Parley
@@ -39,7 +39,6 @@ PURPOSE = {
     ActionKind.LIFT_TIMEOUT: "lift the timeout",
 }
 BLOCKED = "Discord blocked the text."
-REPLY_KINDS = {Category.HATE: Kind.HATE, Category.SELF_HARM: Kind.CHAT}
 
 
 async def carry_out(bot: Parley, guild: discord.Guild, action: Action) -> None:
@@ -106,7 +105,7 @@ async def _card(bot: Parley, guild: discord.Guild, action: Action) -> None:
                 update(Card).where(Card.id == card.id).values(channel_id=channel_id, message_id=posted_id)
             )
             # The models start only now: the card is not kept waiting, and Parley never speaks unseen by moderators.
-            if not card.summary and incidents[0].level:
+            if not card.summary and (incidents[0].level or incidents[0].risks):
                 records.queue(ActionKind.EXPLAIN, incidents[0])
             if incidents[0].reply_state is ReplyState.DRAFTING:
                 records.queue(ActionKind.DRAFT, incidents[0])
@@ -115,7 +114,11 @@ async def _card(bot: Parley, guild: discord.Guild, action: Action) -> None:
 async def _notice(bot: Parley, guild: discord.Guild, action: Action) -> None:
     async with bot.database.read(guild.id) as records:
         channel = _log_channel(bot, guild, records.settings.log_channel_id)
-    text = (action.text or "")[:2000].strip()  # As Discord will store it.
+        text = action.text or ""
+        if action.incident_id:
+            card = await records.session.get_one(Card, (await records.incident(action.incident_id)).card_id)
+            text += f" [Go to its card]({card.jump_url})"
+    text = text[:2000].strip()  # As Discord will store it.
     view = cards.opener(action.incident_id) if action.incident_id else None
     await post_once(bot.database, channel, action, lambda message: message.content == text, content=text, view=view)
 
@@ -124,7 +127,8 @@ async def _chat(bot: Parley, guild: discord.Guild, action: Action) -> None:
     assert action.channel_id and action.message_id
     async with bot.database.read(guild.id) as records:
         settings = records.settings
-    silenced = settings.paused(utcnow()) or settings.rules(lineage(guild, action.channel_id)).mode is not Mode.AUTO
+    mode = settings.rules(lineage(guild, action.channel_id)).mode
+    silenced = settings.paused(utcnow()) or policy.mode_hold(mode, caring=action.text == CARING_LINE)
     if silenced or utcnow() - action.created_at > replies.SHELF_LIFE:
         return
     thread = guild.get_thread(action.channel_id)
@@ -133,11 +137,12 @@ async def _chat(bot: Parley, guild: discord.Guild, action: Action) -> None:
 
 
 async def _explain(bot: Parley, guild: discord.Guild, action: Action, incident: Incident) -> None:
-    if incident.text is None or incident.level is None or incident.words is not None:
+    if incident.text is None or not (incident.level or incident.risks) or incident.words is not None:
         return
     settings = bot.database.settings(guild.id)
     text = settings.without_allowed(incident.text) if settings else incident.text
-    words = await bot.engine.explain(Message(text, incident.post or ""), Kind(incident.category))
+    kind = Kind.CHAT if incident.risks else Kind(incident.category)
+    words = await bot.engine.explain(Message(text, incident.post or ""), kind)
     async with bot.database.write(guild.id) as records:
         current = await records.incident(incident.id)
         if words and current.text == incident.text:
@@ -151,8 +156,12 @@ async def _draft(bot: Parley, guild: discord.Guild, action: Action, incident: In
     async with bot.database.read(guild.id) as records:
         tones = rules_for(records, guild, incident).tones
         recent = (*await replies.recent(records), *filter(None, [incident.reply_text]))
-    kind = REPLY_KINDS.get(incident.category, Kind.AD_HOMINEM)
-    reply = await bot.engine.reply(ReplyRequest(Message(incident.text, incident.post or ""), kind, tones, recent))
+    reply = Reply(CARING_LINE, fallback=True, reason=incident.category)
+    if not incident.category.needs_care:
+        said = without_own_mention(incident.text, guild)
+        message = Message(said or incident.text, incident.post or "", to_parley=bool(said))
+        kind = Kind.HATE if incident.category is Category.HATE else Kind.AD_HOMINEM
+        reply = await bot.engine.reply(ReplyRequest(message, kind, tones, recent))
     async with bot.database.write(guild.id) as records:
         replies.drafted(records, await records.incident(incident.id), reply)
 
@@ -168,9 +177,7 @@ async def _reply(bot: Parley, guild: discord.Guild, action: Action, incident: In
     if incident.reply_state is ReplyState.SENDING and hold is None:
         access.require_can_reply(guild.me, incident.channel_id, incident.home_id)
         view = cards.mistake_button(incident)
-        posted_id = await _answer(
-            bot, action, incident.channel_id, incident.message_id, incident.reply_text or "", view
-        )
+        posted_id = await _answer(bot, action, incident.channel_id, incident.message_id, _public_text(incident), view)
     else:  # Too late to send, but an interrupted attempt may have done so already.
         channel = bot.get_partial_messageable(incident.channel_id, guild_id=guild.id)
         posted_id = await find_posted(channel, action, _answers(incident.message_id))
@@ -185,7 +192,7 @@ async def _reply(bot: Parley, guild: discord.Guild, action: Action, incident: In
 
 async def _edit_reply(bot: Parley, guild: discord.Guild, action: Action, incident: Incident) -> None:
     if incident.reply_state is ReplyState.SENT and incident.reply_text:
-        await _message(bot, incident, incident.reply_message_id).edit(content=plain(incident.reply_text, 2000))
+        await _message(bot, incident, incident.reply_message_id).edit(content=_public_text(incident))
 
 
 async def _retract(bot: Parley, guild: discord.Guild, action: Action, incident: Incident) -> None:
@@ -245,6 +252,12 @@ def _message(bot: Parley, incident: Incident, message_id: int | None) -> discord
     return bot.get_partial_messageable(incident.channel_id, guild_id=incident.guild_id).get_partial_message(message_id)
 
 
+def _public_text(incident: Incident) -> str:
+    """A fixed line is Parley's own, so its link and its markdown stay live."""
+    text = incident.reply_text or ""
+    return plain(text, 2000) if incident.reply_fallback is None else text
+
+
 def _answers(message_id: int) -> Matcher:
     return lambda message: message.reference is not None and message.reference.message_id == message_id
 
@@ -254,7 +267,8 @@ async def _answer(
 ) -> int | None:
     """Reply to a message. None if it was deleted before any attempt got through."""
     channel = bot.get_partial_messageable(channel_id, guild_id=action.guild_id)
-    message = {"content": plain(text, 2000), "reference": channel.get_partial_message(message_id), "view": view}
+    message = {"content": text, "reference": channel.get_partial_message(message_id), "view": view}
+    message["suppress_embeds"] = True
     try:
         return await post_once(bot.database, channel, action, _answers(message_id), mention_author=False, **message)
     except discord.HTTPException as error:

@@ -1,25 +1,35 @@
 """Records what the policy decided: an incident with its card, or the right to chat."""
 
+from collections import Counter
 from datetime import timedelta
 
 from discord.utils import utcnow
 from sqlalchemy import func, select
 
 from bot.moderation.context import Context
-from bot.moderation.policy import BURST_WINDOW, Decision, Finding, Situation, Usage
-from bot.states import Hold, ReplyState, Status
-from bot.store.records import Records
+from bot.moderation.policy import BURST_SHARE, BURST_WINDOW, Decision, Finding, Situation, Usage, card_share
+from bot.states import ActionKind, Category, Hold, ReplyState, Status
+from bot.store.records import Condition, Records
 from bot.store.tables import Answer, Card, Incident
+from bot.views.text import CATEGORIES
+from engine import CARING_LINE
 
 HOUR = timedelta(hours=1)
 SUMMARY_SIZE = 15
 SUMMARY_LIFE = timedelta(minutes=15)
 """An older summary has scrolled out of sight, so nothing more is added to it."""
+_FOUND = Incident.hold.is_distinct_from(Hold.REPORTED)
+"""Any member can report any message, so reports make no burst and spend no budget."""
 
 
 async def situation(records: Records, context: Context, *, chat: bool = False) -> Situation:
     now, settings = utcnow(), records.settings
-    answers = await records.all(records.select(Answer, Answer.created_at > now - HOUR))
+    others = (Answer.created_at > now - HOUR, Answer.message_id != context.message_id)
+    answers = await records.all(records.select(Answer, *others))
+    recent = await _by_author(records, Incident.created_at > now - BURST_WINDOW)
+    cards = await _by_author(records, Incident.created_at > now - HOUR, Card.summary.is_(False))
+    own = (Incident.author_id == context.author_id, Incident.created_at > now - HOUR)
+    comforted = (*own, Incident.reply_fallback == Category.DISTRESS.value)
     # Chatting with Parley must not buy a member silence about their attacks.
     counted = [answer for answer in answers if chat or not answer.chat]
     return Situation(
@@ -29,10 +39,19 @@ async def situation(records: Records, context: Context, *, chat: bool = False) -
             member=sum(answer.member_id == context.author_id for answer in counted),
             channel=sum(answer.home_id == context.home_id for answer in counted),
             server=len(answers),
+            caring_lines=await records.count(Incident, *comforted) if context.to_parley else 0,
         ),
-        recent_incidents=await records.count(Incident, Incident.created_at > now - BURST_WINDOW),
-        cards=await records.count(Card, Card.created_at > now - HOUR),
+        recent_incidents=sum(min(count, BURST_SHARE) for id_, count in recent.items() if id_ != context.author_id),
+        cards=sum(min(count, card_share(settings.caps)) for count in cards.values()),
+        own_incidents=recent[context.author_id],
+        own_cards=cards[context.author_id],
     )
+
+
+async def _by_author(records: Records, *where: Condition) -> Counter[int]:
+    # Counted here, since asking SQLite to group makes it walk the index of authors over all incidents.
+    query = select(Incident.author_id).join(Card).where(Incident.guild_id == records.guild_id, _FOUND, *where)
+    return Counter(await records.session.scalars(query))
 
 
 async def claim_incident(records: Records, context: Context, finding: Finding, decision: Decision) -> Incident:
@@ -57,11 +76,31 @@ async def claim_incident(records: Records, context: Context, finding: Finding, d
     records.session.add(incident)
     await records.session.flush()
     records.refresh_card(incident)
-    if decision.hold is None:
+    if decision.hold is None and decision.caring:  # It waits for neither the card nor the models.
+        incident.reply_text, incident.reply_fallback = CARING_LINE, Category.DISTRESS
+        incident.reply_state = ReplyState.SENDING
+        records.queue(ActionKind.REPLY, incident)
+    elif decision.hold is None:
         await claim_answer(records, context, chat=False)
-    elif decision.hold is Hold.BURST:
+    if decision.raid:
         await _hold_unsent_replies(records)
+    elif decision.hold is Hold.BURST:
+        await _hold_unsent_replies(records, Incident.author_id == context.author_id)
+    if decision.summary and finding.risks and await _is_news(records, incident):
+        point_at(records, incident, "Incident #{number}, on a summary card, needs a look now: possible {kind}.")
     return incident
+
+
+def point_at(records: Records, incident: Incident, text: str) -> None:
+    """Post a notice, which links to the incident's card."""
+    records.queue(ActionKind.NOTICE, incident, text=text.format(number=incident.number, kind=CATEGORIES[incident.kind]))
+
+
+async def _is_news(records: Records, incident: Incident) -> bool:
+    """A raid of threats is one notice for each summary. Each member in distress has their own."""
+    earlier = await records.all(records.select(Incident, Incident.card_id == incident.card_id))
+    alike = [other for other in earlier if other is not incident and other.kind is incident.kind]
+    return not any(other.author_id == incident.author_id or not incident.kind.needs_care for other in alike)
 
 
 def describe(incident: Incident, context: Context, finding: Finding) -> None:
@@ -72,13 +111,11 @@ def describe(incident: Incident, context: Context, finding: Finding) -> None:
     incident.labels, incident.risks = list(finding.labels), list(finding.risks)
 
 
-async def claim_answer(records: Records, context: Context, *, chat: bool) -> bool:
-    """Count a reply against the caps. False if this message has been counted before."""
-    if await records.find(Answer, Answer.message_id == context.message_id):
-        return False
-    ids = {"message_id": context.message_id, "home_id": context.home_id, "member_id": context.author_id}
-    records.session.add(Answer(guild_id=records.guild_id, chat=chat, **ids))
-    return True
+async def claim_answer(records: Records, context: Context, *, chat: bool) -> None:
+    """Count a reply against the caps, once for a message."""
+    if await records.find(Answer, Answer.message_id == context.message_id) is None:
+        ids = {"message_id": context.message_id, "home_id": context.home_id, "member_id": context.author_id}
+        records.session.add(Answer(guild_id=records.guild_id, chat=chat, **ids))
 
 
 async def _card_id(records: Records, *, summary: bool) -> int:
@@ -95,10 +132,12 @@ async def _card_id(records: Records, *, summary: bool) -> int:
     return card.id
 
 
-async def _hold_unsent_replies(records: Records) -> None:
+async def _hold_unsent_replies(records: Records, *where: Condition) -> None:
     unsent = Incident.reply_state.in_((ReplyState.DRAFTING, ReplyState.SENDING))
     recent = Incident.created_at > utcnow() - 2 * BURST_WINDOW
-    for incident in await records.all(records.select(Incident, recent, unsent, Incident.hold.is_(None))):
+    for incident in await records.all(records.select(Incident, recent, unsent, Incident.hold.is_(None), *where)):
+        if incident.comforted:
+            continue
         incident.hold = Hold.BURST
         if incident.reply_state is ReplyState.DRAFTING:  # It will not be sent unasked, so it uses up no cap.
             await records.delete(Answer, Answer.message_id == incident.message_id)

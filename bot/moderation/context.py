@@ -29,6 +29,11 @@ class Context:
     answers_parley: bool = False
     said_to_parley: str | None = None
     """The text without Parley's own mention, when it has one."""
+    has_media: bool = False
+
+    @property
+    def to_parley(self) -> bool:
+        return bool(self.said_to_parley) or self.answers_parley
 
 
 def is_from_member(message: discord.Message) -> bool:
@@ -55,7 +60,8 @@ def text_of(message: discord.Message) -> str:
     return "\n".join(filter(None, parts))
 
 
-async def build_context(message: discord.Message) -> Context:
+async def build_context(message: discord.Message, *, roles: bool = False) -> Context:
+    """With `roles`, the author's are looked up if the message came without them, as over REST or a context menu."""
     guild, channel = message.guild, message.channel
     assert guild is not None
     if isinstance(channel, discord.PartialMessageable):
@@ -63,6 +69,10 @@ async def build_context(message: discord.Message) -> Context:
             channel = await guild.fetch_channel(channel.id)  # type: ignore[assignment]
     home_id = channel.parent_id if isinstance(channel, discord.Thread) else channel.id
     text, post = text_of(message), await _answered_post(message)
+    author = message.author
+    if roles and not isinstance(author, discord.Member):
+        with suppress(discord.NotFound):  # Whoever has left has no roles.
+            author = await guild.fetch_member(author.id)
     return Context(
         guild_id=guild.id,
         message_id=message.id,
@@ -71,14 +81,15 @@ async def build_context(message: discord.Message) -> Context:
         author_id=message.author.id,
         text=text,
         author_name=message.author.display_name,
-        role_ids=frozenset(role.id for role in getattr(message.author, "roles", ())),
+        role_ids=frozenset(role.id for role in getattr(author, "roles", ())),
         lineage=lineage(guild, channel.id, home_id),
         private_thread=isinstance(channel, discord.Thread) and channel.is_private(),
         forwarded=bool(message.message_snapshots),
         post=text_of(post) if post else "",
         post_author_id=post.author.id if post else None,
         answers_parley=post is not None and post.author.id == guild.me.id,
-        said_to_parley=_without_own_mention(message.content, guild),
+        said_to_parley=None if message.message_snapshots else without_own_mention(text, guild),
+        has_media=bool(message.attachments or message.stickers),
     )
 
 
@@ -95,7 +106,7 @@ async def _answered_post(message: discord.Message) -> discord.Message | None:
     return None
 
 
-def _without_own_mention(content: str, guild: discord.Guild) -> str | None:
+def without_own_mention(content: str, guild: discord.Guild) -> str | None:
     # Discord's picker offers the bot's role under the same name as the bot, and members choose either.
     role = "".join(f"|{role.mention}" for role in guild.me.roles if role.managed)
     text, mentions = re.subn(rf"\s*(?:<@!?{guild.me.id}>{role})[,:]?", "", content)

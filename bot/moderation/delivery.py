@@ -6,7 +6,7 @@ import asyncio
 import logging
 from collections.abc import Collection
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import aiohttp
 import discord
@@ -18,7 +18,7 @@ from bot.errors import Refusal
 from bot.moderation import actions
 from bot.states import ActionKind, ActionState
 from bot.store.connection import DatabaseUnavailableError
-from bot.store.tables import Action, Card
+from bot.store.tables import Action, Card, Incident
 from engine import EngineError, EngineUnavailableError
 
 if TYPE_CHECKING:
@@ -43,11 +43,28 @@ CAUSES = {
 }
 """By Discord's error code."""
 EDITS_A_CARD = exists().where(Card.id == Action.card_id, Card.message_id.is_not(None))
+AWAITS_ITS_CARD = exists().where(
+    Incident.id == Action.incident_id, Card.id == Incident.card_id, Card.message_id.is_(None)
+)
+CARDS_CHANNEL = select(Card.channel_id).where(Card.id == Action.card_id).scalar_subquery()
 MAX_BACKOFF_SECONDS = 60
 PATIENCE = timedelta(days=1)
 """How long anything but a card is retried. A card is retried until it is posted."""
 
 log = logging.getLogger(__name__)
+
+
+class Route(NamedTuple):
+    """Edits rest apart from posts, as the quota on editing old cards must not hold up a new one."""
+
+    channel_id: int
+    edits: bool
+
+
+class Rest(NamedTuple):
+    refusals: int
+    until: datetime
+    action_id: int
 
 
 class Delivery:
@@ -56,11 +73,8 @@ class Delivery:
         self._workers: dict[tuple[int, Lane], asyncio.Task[None]] = {}
         self._woken: set[tuple[int, Lane]] = set()
         self._closed = False
-        self._resting: dict[tuple[int, bool], tuple[int, datetime]] = {}
-        """How often in a row Discord has refused a server's log, and when to ask again.
-
-        Edits (True) rest apart from posts (False), as the quota on editing old cards must not hold up a new one.
-        """
+        self._resting: dict[int, dict[Route, Rest]] = {}
+        """By server: how often in a row a log channel, old or new, has been refused, and when to ask again."""
 
     def wake(self, guild_id: int, kinds: Collection[ActionKind] = tuple(ActionKind)) -> None:
         for lane in (LOG, MODELS, PUBLIC):
@@ -105,12 +119,10 @@ class Delivery:
                 while (guild := self._bot.get_guild(guild_id)) and not guild.unavailable:
                     if (found := await self._next(guild_id, lane)) is None:
                         break
-                    action, edits = found
+                    action, route = found
                     error = await self._attempt(guild, action)
                     if lane is LOG:
-                        self._rest((guild_id, edits), error)
-                        if isinstance(error, Refusal):  # The rest of the log would fail alike, so it waits.
-                            break
+                        self._rest(action, route, error)
         except DatabaseUnavailableError as error:
             self._bot.faults.note(guild_id, str(error))
         except Exception:
@@ -118,23 +130,35 @@ class Delivery:
         finally:
             del self._workers[guild_id, lane]
 
-    async def _next(self, guild_id: int, lane: Lane) -> tuple[Action, bool] | None:
-        """The action whose turn it is, and whether it edits a card."""
+    async def _next(self, guild_id: int, lane: Lane) -> tuple[Action, Route] | None:
+        """The action whose turn it is and, if it is for the log, where it goes."""
+        settings = self._bot.database.settings(guild_id)
+        channel = func.coalesce(CARDS_CHANNEL, settings.log_channel_id if settings else 0)
         due = [Action.state == ActionState.PENDING, Action.kind.in_(lane), Action.due_at <= utcnow()]
-        for edits in (False, True) if lane is LOG else ():
-            if (rest := self._resting.get((guild_id, edits))) and utcnow() < rest[1]:
-                due.append(~EDITS_A_CARD if edits else EDITS_A_CARD)
+        if lane is LOG:
+            due.append(~AWAITS_ITS_CARD)  # A notice links to it.
+            for route, rest in self._resting.get(guild_id, {}).items():
+                if utcnow() < rest.until:
+                    due.append((channel != route.channel_id) | (~EDITS_A_CARD if route.edits else EDITS_A_CARD))
         async with self._bot.database.read(guild_id) as records:
             # Those that keep failing go last, so that they hold up nothing.
             query = records.select(Action, *due).order_by(Action.failures, Action.id)
-            row = (await records.session.execute(query.add_columns(EDITS_A_CARD).limit(1))).first()
-        return (row[0], bool(row[1])) if row else None
+            row = (await records.session.execute(query.add_columns(channel, EDITS_A_CARD).limit(1))).first()
+        return (row[0], Route(row[1], bool(row[2]))) if row else None
 
-    def _rest(self, key: tuple[int, bool], error: Exception | None) -> None:
+    def _rest(self, action: Action, route: Route, error: Exception | None) -> None:
         """However many cards wait, ask Discord once: it blocks an address that earns too many refusals."""
-        refusals = self._resting.pop(key, (0,))[0] + 1
-        if error and (_may_pass(error) or isinstance(error, discord.Forbidden)):
-            self._resting[key] = refusals, _retry_at(refusals, error)
+        resting = self._resting.setdefault(action.guild_id, {})
+        last = resting.pop(route, None)
+        if error is None or _cause(error) == actions.BLOCKED:
+            return
+        # Parley's own refusal costs no request, and a 400 for the same card again may be that card's fault alone.
+        local = isinstance(error, Refusal) or (
+            getattr(error, "status", 0) == 400 and last and last.action_id == action.id
+        )
+        if local or _may_pass(error) or isinstance(error, discord.HTTPException):
+            refusals = 1 if local or last is None else last.refusals + 1
+            resting[route] = Rest(refusals, _retry_at(refusals, error), action.id)
 
     async def _attempt(self, guild: discord.Guild, action: Action) -> Exception | None:
         try:

@@ -36,6 +36,8 @@ RESERVE = 10
 """What each server may still have waiting once the process holds `TOTAL_LIMIT`."""
 RETRY_SECONDS = (1, 2, 5, *[10] * 360)
 """The pauses while the engine or the database is away: about an hour in all."""
+FAILING_AFTER = 3
+"""Messages in a row that could not be judged."""
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +49,15 @@ class Intake:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._waiting: Counter[int] = Counter()
         self._missed: Counter[int] = Counter()
+        self._failed_in_a_row = 0
         self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self._shares: WeakValueDictionary[int, asyncio.Semaphore] = WeakValueDictionary()
         self.stalled: set[Step] = set()
         """What is waiting for the engine or the database to come back."""
+
+    @property
+    def failing(self) -> bool:
+        return self._failed_in_a_row >= FAILING_AFTER
 
     def waiting(self, guild_id: int) -> int:
         """How many of a server's messages are yet to be judged."""
@@ -124,6 +131,7 @@ class Intake:
         finally:
             self._tasks.remove(task)
             self._waiting[guild_id] -= 1
+            self._failed_in_a_row = 0 if judged else self._failed_in_a_row + 1
             self._count(guild_id, "judged" if judged else "failed")
 
     async def _persist(self, guild_id: int, step: Step) -> bool:

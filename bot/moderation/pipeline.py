@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING
 
 import discord
 from discord.utils import utcnow
+from sqlalchemy import select, union
 
-from bot.moderation import access, claims, policy, replies, review
+from bot.moderation import access, claims, edits, policy, replies, review
 from bot.moderation.context import Context, build_context, text_of
 from bot.moderation.policy import Finding
 from bot.settings import GuildSettings, Rules
 from bot.states import ActionKind, Category, MessageState, ReplyState
-from bot.store.tables import Incident
-from engine import Engine, Kind, Message, ReplyRequest, Scores
+from bot.store.tables import Action, Incident
+from bot.views.text import plain
+from engine import CARING_LINE, Engine, EngineError, EngineUnavailableError, Intent, Kind, Message, ReplyRequest, Scores
 
 if TYPE_CHECKING:
     from bot.client import Parley
@@ -27,8 +29,9 @@ FRESH_EDIT = timedelta(minutes=10)
 GREETING = "Hello! I'm Parley, a bot that helps keep this server civil. Use /help to see what I do."
 
 
-async def score(engine: Engine, settings: GuildSettings, text: str, post: str = "") -> Scores:
-    (scores,) = await engine.score([Message(settings.without_allowed(text), post)])
+async def score(engine: Engine, settings: GuildSettings, context: Context) -> Scores:
+    text = settings.without_allowed(context.said_to_parley or context.text)
+    (scores,) = await engine.score([Message(text, context.post, context.to_parley)])
     return scores
 
 
@@ -38,7 +41,7 @@ async def is_provoked(
     """Whether a personal attack answers another member's post that is itself flagged."""
     if finding.category is not Category.AD_HOMINEM or not context.post or context.post_author_id == context.author_id:
         return False
-    scores = await score(engine, settings, context.post)
+    (scores,) = await engine.score([Message(settings.without_allowed(context.post))])
     return scores.kind(rules.sensitivity) is not Kind.CHAT or bool(scores.risks)
 
 
@@ -46,7 +49,7 @@ async def posted(
     bot: Parley, message: discord.Message, settings: GuildSettings, *, chat: bool = True, late: bool = False
 ) -> None:
     """`late` says that the message has waited so long that it is worth a card but no reply."""
-    context = replace(await build_context(message), late=late)
+    context = replace(await build_context(message, roles=bool(settings.exempt_roles)), late=late)
     rules = settings.rules(context.lineage)
     exempt_author = not settings.exempt_roles.isdisjoint(context.role_ids)
     may_chat = chat and context.said_to_parley is not None
@@ -58,11 +61,12 @@ async def posted(
         and access.is_private(message.guild, context.home_id)
     ):
         return  # Moderators quote abuse there.
-    scores = await score(bot.engine, settings, context.text, context.post)
+    scores = await score(bot.engine, settings, context)
     finding = policy.assess(scores, rules)
     if finding and not exempt_author:
         await _open_incident(bot, context, finding, rules, settings)
-    elif may_chat:
+        may_chat = may_chat and scores.intent is not None and scores.intent.asks_about_parley
+    if may_chat:
         await _chat(bot, context, scores, rules)
 
 
@@ -77,16 +81,16 @@ async def edited(
     rewritten = before is not None or (message.edited_at is not None and utcnow() - message.edited_at < FRESH_EDIT)
     if incident is None:
         if rewritten:
-            await posted(bot, message, settings, chat=False)
+            await posted(bot, message, settings, chat=False, late=utcnow() - message.created_at > replies.SHELF_LIFE)
         return
-    unchanged = incident.text == text_of(message) and incident.message_state is not MessageState.CLEANED
+    unchanged = incident.newest_text == text_of(message) and incident.message_state is not MessageState.CLEANED
     if unchanged or (incident.text is None and not rewritten):
         return
     context = await build_context(message)
-    scores = await score(bot.engine, settings, context.text, context.post)
+    scores = await score(bot.engine, settings, context)
     finding = policy.assess(scores, settings.rules(context.lineage))
     async with bot.database.write(context.guild_id) as records:
-        review.message_edited(records, await records.incident(incident.id), context, finding)
+        edits.message_edited(records, await records.incident(incident.id), context, finding)
 
 
 async def retitled(bot: Parley, before: discord.Thread, after: discord.Thread) -> None:
@@ -102,12 +106,14 @@ async def retitled(bot: Parley, before: discord.Thread, after: discord.Thread) -
 
 
 async def deleted(bot: Parley, guild_id: int, message_ids: Collection[int]) -> None:
-    ours = Incident.message_id.in_(message_ids) | Incident.reply_message_id.in_(message_ids)
+    # As one OR, SQLite would read all of the server's incidents in place of the two indexes.
+    columns = (Incident.message_id, Incident.reply_message_id)
+    found = union(*(select(Incident.id).where(column.in_(message_ids)) for column in columns))
     async with bot.database.read(guild_id) as records:
-        if await records.find(Incident, ours) is None:
+        if not (ids := (await records.session.scalars(found)).all()):
             return
     async with bot.database.write(guild_id) as records:
-        for incident in await records.all(records.select(Incident, ours)):
+        for incident in await records.all(records.select(Incident, Incident.id.in_(ids))):
             if incident.reply_message_id in message_ids and incident.reply_state is ReplyState.SENT:
                 incident.reply_state = ReplyState.RETRACTED
                 records.refresh_card(incident)
@@ -127,17 +133,27 @@ async def _open_incident(
 
 
 async def _chat(bot: Parley, context: Context, scores: Scores, rules: Rules) -> None:
+    """It may run again for one message: after a fault, or for a repeated event."""
+    caring = scores.intent is Intent.DISTRESS
     async with bot.database.write(context.guild_id) as records:
         situation = await claims.situation(records, context, chat=True)
         if not policy.may_chat(context, scores, rules, situation):
             return
-        if not await claims.claim_answer(records, context, chat=True):
+        if await records.find(Action, Action.kind == ActionKind.CHAT, Action.message_id == context.message_id):
             return
+        if not caring:
+            await claims.claim_answer(records, context, chat=True)
         recent = await replies.recent(records)
     # A calm message is never stored, so a restart at this point costs its chat reply.
-    text = GREETING
-    if context.said_to_parley:
-        request = ReplyRequest(Message(context.said_to_parley, context.post), Kind.CHAT, rules.tones, recent)
-        text = (await bot.engine.reply(request)).text
+    text = CARING_LINE if caring else GREETING
+    if context.said_to_parley and not caring:
+        request = ReplyRequest(Message(context.said_to_parley, context.post, True), Kind.CHAT, rules.tones, recent)
+        try:
+            reply = await bot.engine.reply(request)
+        except EngineUnavailableError:
+            raise  # The intake waits for it to come back.
+        except EngineError:
+            reply = await bot.engine.reply(request)
+        text = reply.text if reply.fallback else plain(reply.text, 2000)
     async with bot.database.write(context.guild_id) as records:
         records.queue(ActionKind.CHAT, channel_id=context.channel_id, message_id=context.message_id, text=text)

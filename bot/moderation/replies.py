@@ -5,7 +5,8 @@ from datetime import timedelta
 from discord.utils import utcnow
 
 from bot.errors import Refusal
-from bot.settings import Mode, Rules
+from bot.moderation import policy
+from bot.settings import Rules
 from bot.states import ActionKind, Hold, ReplyState
 from bot.store.records import Records
 from bot.store.tables import Incident
@@ -30,8 +31,8 @@ def late_hold(records: Records, incident: Incident, rules: Rules) -> Hold | None
     """Why an unasked reply must not go out now, though the policy may have allowed it."""
     if incident.hold:
         return incident.hold
-    if rules.mode is not Mode.AUTO:
-        return Hold(rules.mode)
+    if hold := policy.mode_hold(rules.mode, caring=incident.comforted):
+        return hold
     if records.settings.paused(utcnow()):
         return Hold.PAUSED
     return Hold.LATE if utcnow() - incident.created_at > SHELF_LIFE else None

@@ -1,13 +1,14 @@
 """Forgetting: text expires on a schedule, and is erased when its author asks."""
 
-from collections.abc import Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
-from discord.utils import utcnow
-from sqlalchemy import exists, or_, select
+from discord.utils import format_dt, utcnow
+from sqlalchemy import and_, exists, or_, select
 
 from bot.moderation import replies
-from bot.states import ActionState, Redaction, ReplyState
+from bot.states import ActionState, Redaction, ReplyState, Status
+from bot.store import reports
 from bot.store.database import Database
 from bot.store.records import Records
 from bot.store.tables import Action, Answer, AuditEntry, Card, Incident
@@ -15,10 +16,19 @@ from bot.store.tables import Action, Answer, AuditEntry, Card, Incident
 RECORD_LIFE = timedelta(days=365)
 """How long an incident's ids, scores and verdict are kept."""
 BOOKKEEPING_LIFE = timedelta(days=2)
+ERASURE_WAIT = timedelta(days=7)
+"""The longest that an erasure waits for a moderator to see a safety incident."""
 BATCH = 200
 EDIT_SPACING = timedelta(seconds=2)
 """Between redactions of old cards, so that they never hold up a new one."""
 HOLDS_TEXT = or_(Incident.text.is_not(None), Incident.post.is_not(None), Incident.appeal_text.is_not(None))
+
+
+class Erasure(NamedTuple):
+    """How many of the incidents that a member may know of lost their text, and how many keep it for now."""
+
+    erased: int
+    waiting: int
 
 
 async def expire(database: Database, guild_id: int) -> None:
@@ -26,8 +36,10 @@ async def expire(database: Database, guild_id: int) -> None:
     while True:
         async with database.write(guild_id) as records:
             old = Incident.created_at <= now - timedelta(days=records.settings.retention_days)
-            batch = await records.all(records.select(Incident, old, HOLDS_TEXT).order_by(Incident.id).limit(BATCH))
+            due = records.select(Incident, old | (Incident.erase_at <= now), HOLDS_TEXT)
+            batch = await records.all(due.order_by(Incident.id).limit(BATCH))
             for incident in batch:
+                erase_if_asked(records, incident)
                 _redact(records, incident, incident.redaction or Redaction.EXPIRED)
             for incident in {incident.card_id: incident for incident in batch}.values():
                 records.refresh_card(incident, now + done * EDIT_SPACING)
@@ -35,36 +47,53 @@ async def expire(database: Database, guild_id: int) -> None:
             if len(batch) < BATCH:
                 await _prune(records)
                 break
-    if done:
-        await database.scrub()
+    await database.scrub()
 
 
-async def erase(database: Database, guild_id: int, member_id: int) -> int:
-    """Remove all that a member wrote from a server's records and cards. Returns how many incidents held some."""
+async def erase(database: Database, guild_id: int, member_id: int) -> Erasure:
+    """Remove all that a member wrote from a server's records and cards, bar what a moderator must see first."""
     async with database.write(guild_id) as records:
-        own = await records.all(records.select(Incident, Incident.author_id == member_id, HOLDS_TEXT))
-        for incident in own:
+        own = (Incident.author_id == member_id, HOLDS_TEXT)
+        answered = Incident.id.in_(await quoting(records, member_id))
+        unreviewed = reports.IS_SAFETY & (Incident.status == Status.OPEN) & Incident.text.is_not(None)
+        outcome = Erasure(
+            await records.count(Incident, (and_(*own) & ~unreviewed) | answered, reports.DISCLOSED),
+            await records.count(Incident, *own, unreviewed, reports.DISCLOSED),
+        )
+        for incident in await records.all(records.select(Incident, *own, unreviewed, Incident.erase_at.is_(None))):
+            incident.erase_at = utcnow() + ERASURE_WAIT
+            when = format_dt(incident.erase_at, "f")
+            records.note(incident, member_id, f"asked to erase their text. It goes with your verdict, or on {when}")
+        for incident in await records.all(records.select(Incident, *own, ~unreviewed)):
             _redact(records, incident, Redaction.ERASED)
             records.note(incident, member_id, "erased their text")
-        answered = await quoting(records, member_id)
-        for incident in answered:
+        for incident in await records.all(records.select(Incident, answered)):
             incident.post = incident.post_author = None
             records.note(incident, None, "erased the answered post at its author's request")
+            records.erased = True
     await database.scrub()
-    return len(own) + len(answered)
+    return outcome
 
 
-async def quoting(records: Records, member_id: int) -> Sequence[Incident]:
-    """Other members' incidents that keep one of this member's messages as the post they answered."""
+def erase_if_asked(records: Records, incident: Incident) -> None:
+    """Carry out an erasure that was waiting. The caller refreshes the card."""
+    if incident.erase_at:
+        _redact(records, incident, Redaction.ERASED)
+        records.audit(None, "erased the text at its author's request", incident)
+
+
+async def quoting(records: Records, member_id: int) -> list[int]:
+    """The ids of other members' incidents that keep one of this member's messages as the post they answered."""
     kept = (Incident.guild_id == records.guild_id, Incident.post_author.is_not(None), Incident.author_id != member_id)
     authors = await records.session.execute(select(Incident.id, Incident.post_author).where(*kept))
-    return await records.incidents(Incident.id.in_([id_ for id_, author in authors if author == str(member_id)]))
+    return [id_ for id_, author in authors if author == str(member_id)]
 
 
 def _redact(records: Records, incident: Incident, why: Redaction) -> None:
     incident.text = incident.post = incident.post_author = incident.words = None
     incident.author_name = incident.reply_text = incident.appeal_text = None
-    incident.redaction = why
+    incident.versions = incident.erase_at = None
+    incident.redaction, records.erased = why, True
     if incident.reply_state is ReplyState.DRAFT:
         incident.reply_state = ReplyState.NONE
     elif incident.reply_state is not ReplyState.SENT:

@@ -6,14 +6,13 @@ from datetime import datetime, timedelta
 from discord.utils import format_dt, utcnow
 
 from bot.errors import Refusal
-from bot.moderation import claims, replies
+from bot.moderation import claims, replies, retention
 from bot.moderation.context import Context
-from bot.moderation.policy import BURST_SIZE, Decision, Finding
+from bot.moderation.policy import BURST_SIZE, BURST_WINDOW, Decision, Finding
 from bot.settings import Mode, Rules
-from bot.states import ActionKind, Appeal, Category, Hold, MessageState, ReplyState, Status
+from bot.states import CARE, ActionKind, Appeal, Category, Hold, MessageState, Status
 from bot.store.records import Records
 from bot.store.tables import Incident
-from engine import Sensitivity
 
 MISTAKES_PER_DAY = 3
 REPORTS_PER_HOUR = 5
@@ -33,7 +32,8 @@ async def dismiss(records: Records, incident: Incident, moderator_id: int, rules
         if not await records.count(Incident, Incident.author_id == incident.author_id, Incident.timeout_until == until):
             records.queue(ActionKind.LIFT_TIMEOUT, incident, until=until, text=_reason(incident, moderator_id))
             records.audit(moderator_id, "lifted the timeout", incident)
-    if incident.reply_message_id and incident.reply_sender_id is None and rules.mode is Mode.AUTO:
+    accused = incident.reply_message_id and not incident.category.needs_care
+    if accused and incident.reply_sender_id is None and rules.mode is Mode.AUTO:
         await _step_back_after_mistakes(records, incident.home_id)
 
 
@@ -52,7 +52,7 @@ def delete_message(records: Records, incident: Incident, moderator_id: int) -> N
     _require_standing(incident)
     if incident.message_state is MessageState.DELETED:
         raise Refusal("That message is already gone.")
-    _imply_verdict(incident, moderator_id)
+    _imply_verdict(records, incident, moderator_id)
     records.queue(ActionKind.DELETE, incident)
     records.audit(moderator_id, "deleted the message", incident)
     message_deleted(records, incident)
@@ -66,7 +66,7 @@ def time_out(records: Records, incidents: Sequence[Incident], moderator_id: int,
             raise Refusal(f"<@{incident.author_id}> is already timed out for this.")
     for incident in incidents:
         incident.timeout_until = until
-        _imply_verdict(incident, moderator_id)
+        _imply_verdict(records, incident, moderator_id)
         records.note(incident, moderator_id, f"timed the author out until {format_dt(until, 'f')}")
     records.queue(ActionKind.TIME_OUT, incidents[0], until=until, text=_reason(incidents[0], moderator_id))
 
@@ -90,46 +90,27 @@ def appeal(records: Records, incident: Incident, member_id: int, reason: str = "
     records.queue(ActionKind.NOTICE, incident, text=f"<@{member_id}> appealed incident #{incident.number}.")
 
 
-async def report(
-    records: Records, context: Context, finding: Finding | None, reporter_id: int, *, limited: bool
-) -> Incident:
-    """Bring a message to the moderators, unless it is already with them."""
+async def require_report_left(records: Records, reporter_id: int) -> None:
     theirs = (Incident.reporter_id == reporter_id, Incident.created_at > utcnow() - claims.HOUR)
-    if limited and await records.count(Incident, *theirs) >= REPORTS_PER_HOUR:
+    if await records.count(Incident, *theirs) >= REPORTS_PER_HOUR:
         raise Refusal(f"You can report {REPORTS_PER_HOUR} messages an hour. For more, please contact a moderator.")
+
+
+async def report(records: Records, context: Context, finding: Finding | None, reporter_id: int) -> Incident:
+    """Bring a message to the moderators, unless it is already with them. Reports crowd out only other reports."""
     incident = await records.find(Incident, Incident.message_id == context.message_id)
     if incident is None:
-        situation = await claims.situation(records, context)
-        crowded = situation.recent_incidents + 1 >= BURST_SIZE or situation.cards >= situation.caps.cards
+        lately, this_hour = [
+            await records.count(Incident, Incident.hold == Hold.REPORTED, Incident.created_at > utcnow() - period)
+            for period in (BURST_WINDOW, claims.HOUR)
+        ]
+        crowded = lately + 1 >= BURST_SIZE or this_hour >= records.settings.caps.cards
         decision = Decision(Hold.REPORTED, summary=crowded)
         incident = await claims.claim_incident(records, context, finding or Finding(Category.REPORT), decision)
     if incident.reporter_id is None:
         incident.reporter_id = reporter_id
         records.note(incident, reporter_id, "reported it")
     return incident
-
-
-def message_edited(records: Records, incident: Incident, context: Context, finding: Finding | None) -> None:
-    if incident.message_state is MessageState.DELETED:
-        return
-    if finding is None:
-        incident.message_state = MessageState.CLEANED
-        replies.withdraw(records, incident)
-    else:
-        if incident.status is Status.DISMISSED and _is_worse(finding, incident):
-            reopen(records, incident, None)
-        changed = finding.category is not incident.category or bool(finding.risks)
-        # A reply written for the earlier text no longer fits, and an unsent one needs a clear case.
-        if changed or (finding.level is not Sensitivity.LOW and incident.reply_state is not ReplyState.SENT):
-            replies.withdraw(records, incident)
-        if changed:
-            incident.reply_text = None
-            if incident.reply_state is ReplyState.DRAFT:
-                incident.reply_state = ReplyState.NONE
-        incident.message_state = MessageState.EDITED
-        claims.describe(incident, context, finding)
-        records.queue(ActionKind.EXPLAIN, incident)
-    records.refresh_card(incident)
 
 
 def message_deleted(records: Records, incident: Incident) -> None:
@@ -149,12 +130,14 @@ def _close(records: Records, incident: Incident, moderator_id: int, status: Stat
         incident.appeal = Appeal.UPHELD if stands else Appeal.OVERTURNED
         what = "upheld it on appeal" if stands else "overturned it on appeal"
     records.note(incident, moderator_id, what)
+    retention.erase_if_asked(records, incident)
 
 
-def _imply_verdict(incident: Incident, moderator_id: int) -> None:
+def _imply_verdict(records: Records, incident: Incident, moderator_id: int) -> None:
     """Acting on an incident confirms it, which saves a second press."""
     if incident.status is Status.OPEN:
         incident.status, incident.reviewer_id, incident.reviewed_at = Status.CONFIRMED, moderator_id, utcnow()
+        retention.erase_if_asked(records, incident)
 
 
 def _require_standing(incident: Incident) -> None:
@@ -166,15 +149,6 @@ def _reason(incident: Incident, moderator_id: int) -> str:
     return f"Parley incident #{incident.number}, by moderator {moderator_id}"
 
 
-def _is_worse(finding: Finding, incident: Incident) -> bool:
-    levels = [*Sensitivity, None]
-    return (
-        not set(finding.risks) <= set(incident.risks)
-        or (finding.category is Category.HATE and incident.category is not Category.HATE)
-        or levels.index(finding.level) < levels.index(incident.level)
-    )
-
-
 async def _step_back_after_mistakes(records: Records, home_id: int) -> None:
     mistakes = await records.count(
         Incident,
@@ -183,6 +157,7 @@ async def _step_back_after_mistakes(records: Records, home_id: int) -> None:
         Incident.reviewed_at > utcnow() - timedelta(days=1),
         Incident.reply_message_id.is_not(None),
         Incident.reply_sender_id.is_(None),
+        Incident.category.not_in(CARE),
     )
     if mistakes >= MISTAKES_PER_DAY:
         what = (

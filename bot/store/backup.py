@@ -4,7 +4,7 @@ Text stays encrypted in a backup, and the key is not in it.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from bot.store.tables import Action, Base, Card
 BATCH = 1000
 SAFETY_COPY_LIFE = timedelta(days=30)
 """Copies that nobody asked for must not keep expired text for ever."""
+DRAFT_LIFE = timedelta(hours=1)
+"""A backup that has written nothing for this long was killed."""
 
 
 def dated_path(config: Config, label: str) -> Path:
@@ -70,9 +72,21 @@ def restore(connection: Connection, config: Config, path: Path) -> Path | None:
 
 
 def prune_safety_copies(config: Config) -> None:
-    for path in (config.state_dir / "backups").glob("before-*.db"):
-        if path.stat().st_mtime < (utcnow() - SAFETY_COPY_LIFE).timestamp():
-            path.unlink(missing_ok=True)
+    _prune(config, "before-*.db", SAFETY_COPY_LIFE)
+    prune_drafts(config)
+
+
+def prune_drafts(config: Config) -> None:
+    """Remove what killed runs left. The caller holds a claim, so no safety copy is being written now."""
+    _prune(config, "before-*.db.part*", None)
+    _prune(config, "*.db.part*", DRAFT_LIFE)
+
+
+def _prune(config: Config, pattern: str, life: timedelta | None) -> None:
+    for path in (config.state_dir / "backups").glob(pattern):
+        with suppress(FileNotFoundError):
+            if life is None or path.stat().st_mtime < (utcnow() - life).timestamp():
+                path.unlink()
 
 
 def _check(file: Connection, config: Config, path: Path) -> str:

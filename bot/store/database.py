@@ -33,6 +33,7 @@ class Database:
         self._sole_writer = asyncio.Lock() if engine.name == "sqlite" else nullcontext()
         # Only the process that runs a server's shard changes its settings, so this cannot go stale.
         self._settings = settings
+        self._unscrubbed = engine.name == "sqlite"  # The last process may have been stopped before it could scrub.
 
     @classmethod
     async def open(cls, config: Config) -> Self:
@@ -84,6 +85,7 @@ class Database:
             records = Records(session, guild_id, before)
             yield records
             await session.commit()
+            self._unscrubbed |= records.erased and self.engine.name == "sqlite"
             if records.saved_settings is None:
                 self._settings.pop(guild_id, None)
             elif records.saved_settings is not before:
@@ -95,10 +97,18 @@ class Database:
             self.on_queued(guild_id, {action.kind for action in records.queued})
 
     async def scrub(self) -> None:
-        """Drop the old copies of erased rows that SQLite's write-ahead log still holds."""
-        if self.engine.name == "sqlite":
+        """Drop the old copies of erased rows from SQLite's files.
+
+        A reader, such as a backup, still needs them. They then stay until a call after it has finished.
+        """
+        if self._unscrubbed:
             async with self._writer(0), self.sessions() as session:
-                await session.execute(text("PRAGMA wal_checkpoint(TRUNCATE)"))
+                # The first kind never waits for a reader, and so holds up no writer.
+                for kind in ("PASSIVE", "TRUNCATE"):
+                    busy, pages, copied = (await session.execute(text(f"PRAGMA wal_checkpoint({kind})"))).one()
+                    if busy or copied < pages:
+                        return
+                self._unscrubbed = False
 
     async def recall(self, name: str) -> str | None:
         async with self.sessions() as session:

@@ -5,14 +5,15 @@ The database holds a proof for each key that has written to it, so a missing key
 
 import os
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import BigInteger, Connection, LargeBinary, bindparam, column, delete, insert, select, table, update
 
 from bot.config import Config
 from bot.errors import StartupError
-from bot.store.crypto import Encrypted, ciphers
+from bot.store.crypto import Encrypted
 from bot.store.tables import Base, Meta
 
 PROOFS = "key_check"
@@ -65,24 +66,31 @@ def add_key(config: Config) -> None:
         raise StartupError(f"Cannot write {path}: {error.strerror}. Check the disk and `state_dir`.") from None
 
 
-def rotate(connection: Connection, config: Config) -> int:
-    """Encrypt everything again under a new key, and return how many rows that took."""
+def rotate(connection: Connection, config: Config) -> tuple[int, list[str]]:
+    """Encrypt everything again under a new key. Gives the number of rows, and the places of damaged values."""
     if len(fitting_keys(connection, config)) == 1 and config.key:
         raise StartupError("Set PARLEY_KEY to a new key, a comma and the present key, then run this again.")
     if config.key is None:
         add_key(config)
-    keys, count = fitting_keys(connection, config), 0
-    ciphers[connection.dialect] = MultiFernet(keys)
-    for table in Base.metadata.sorted_tables:
-        secrets = [column for column in table.columns if isinstance(column.type, Encrypted)]
-        if not secrets:
+    keys, count, damaged = fitting_keys(connection, config), 0, list[str]()
+    cipher = MultiFernet(keys)
+    for typed in Base.metadata.sorted_tables:
+        names = [one.name for one in typed.columns if isinstance(one.type, Encrypted)]
+        if not names:
             continue
-        page, last = select(table.c.id.label("row"), *secrets).order_by(table.c.id).limit(BATCH), 0
-        while rows := [dict(row) for row in connection.execute(page.where(table.c.id > last)).mappings()]:
-            connection.execute(update(table).where(table.c.id == bindparam("row")), rows)
+        raw = table(typed.name, column("id", BigInteger), *(column(name, LargeBinary) for name in names))
+        page, last = select(raw.c.id.label("row"), *(raw.c[name] for name in names)).order_by(raw.c.id).limit(BATCH), 0
+        while rows := [dict(row) for row in connection.execute(page.where(raw.c.id > last)).mappings()]:
+            for row, name in product(rows, names):
+                try:
+                    row[name] = row[name] and cipher.rotate(row[name])
+                except (InvalidToken, TypeError, ValueError):  # It stays as it is, and holds up none of the rest.
+                    damaged.append(f"{typed.name}.{name} with id {row['row']}")
+                    row[name] = row[name] if isinstance(row[name], bytes) else str(row[name]).encode()
+            connection.execute(update(raw).where(raw.c.id == bindparam("row")), rows)
             count, last = count + len(rows), rows[-1]["row"]
     _save_proofs(connection, keys[0])
-    return count
+    return count, damaged
 
 
 def _read(config: Config) -> str:

@@ -27,6 +27,8 @@ class Records:
         self.guild_id = guild_id
         self.saved_settings = settings
         self.queued: list[Action] = []
+        self.erased = False
+        """Whether this transaction removed text, of which the database's files must then keep no copy."""
 
     @property
     def settings(self) -> GuildSettings:
@@ -78,7 +80,7 @@ class Records:
 
     async def purge(self) -> None:
         await self.session.execute(delete(Guild).where(Guild.id == self.guild_id))
-        self.saved_settings = None
+        self.saved_settings, self.erased = None, True
 
     def queue(self, kind: ActionKind, incident: Incident | None = None, **details: Any) -> None:
         """Record an action, to be carried out once this transaction commits."""

@@ -1,20 +1,32 @@
 """Queries behind the lists, statistics and exports."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from typing import Any, Self
 
-from sqlalchemy import Text, func, or_, select
+from sqlalchemy import Text, case, func, or_, select
 
-from bot.states import Appeal, Category, Status
+from bot.states import CARE, SAFETY, Appeal, Category, Hold, Status
 from bot.store.records import Condition, Records
 from bot.store.tables import Incident
 
 AWAITS_REVIEW = or_(Incident.status == Status.OPEN, Incident.appeal == Appeal.OPEN)
 _RISKS = Incident.risks.cast(Text)  # As JSON text, which SQLite and PostgreSQL search alike.
-URGENT = or_(_RISKS != "[]", Incident.appeal == Appeal.OPEN)
+_HAS = {risk: _RISKS.contains(f'"{risk}"') for risk in SAFETY}
+IS_SAFETY = _RISKS != "[]"
+URGENT = or_(IS_SAFETY, Incident.appeal == Appeal.OPEN)
+LIFE_AT_RISK = or_(Incident.category.in_(CARE), _HAS[Category.SELF_HARM] & ~_HAS[Category.THREAT])
+KIND = case(
+    (Incident.category.in_(SAFETY), Incident.category),
+    *((has, risk.value) for risk, has in _HAS.items()),
+    else_=Incident.category,
+)
+"""`Incident.kind`, in SQL."""
+_REPORTED = or_(Incident.category == Category.REPORT, Incident.hold.is_not_distinct_from(Hold.REPORTED))
+DISCLOSED = or_(~_REPORTED, Incident.status == Status.CONFIRMED, Incident.appeal.is_not(None))
+"""What its author may know of. Until a moderator agrees with a report, showing it could give the reporter away."""
 
 
 @dataclass(frozen=True)
@@ -73,13 +85,22 @@ async def newest(records: Records, *where: Condition, limit: int, offset: int = 
     return await records.all(query.limit(limit).offset(offset))
 
 
+async def stream(records: Records, *where: Condition, after: int = 0) -> AsyncIterator[Incident]:
+    """The matching incidents by number, read a few at a time, so that a caller can stop early and stalls nobody."""
+    query = records.select(Incident, *where).order_by(Incident.number).limit(50)
+    while batch := await records.all(query.where(Incident.number > after)):
+        for incident in batch:
+            yield incident
+        after = batch[-1].number
+
+
 async def stats(records: Records, *where: Condition) -> Stats:
-    day = func.date(Incident.created_at)
-    groups = (day, Incident.category, Incident.status, Incident.home_id, Incident.appeal)
-    query = select(*groups, func.count(), func.count(Incident.reply_message_id))
-    rows = await records.session.execute(query.where(Incident.guild_id == records.guild_id, *where).group_by(*groups))
+    columns = (Incident.status, Incident.home_id, Incident.appeal, Incident.reply_message_id)
+    each = select(func.date(Incident.created_at).label("day"), KIND.label("kind"), *columns)
+    *groups, reply = each.where(Incident.guild_id == records.guild_id, *where).subquery().columns
+    rows = await records.session.execute(select(*groups, func.count(), func.count(reply)).group_by(*groups))
     result = Stats()
-    for when, category, status, home_id, appeal, count, replies in rows:
+    for when, category, status, home_id, appeal, count, replies in map(tuple, rows):
         result.by_day[date.fromisoformat(str(when)), category] += count  # SQLite gives text, PostgreSQL a date.
         result.by_status[category, status] += count
         result.by_channel[home_id] += count

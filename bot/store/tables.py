@@ -23,9 +23,20 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-from bot.states import ActionKind, ActionState, Appeal, Category, Hold, MessageState, Redaction, ReplyState, Status
-from bot.store.crypto import Encrypted
-from engine import Sensitivity
+from bot.states import (
+    SAFETY,
+    ActionKind,
+    ActionState,
+    Appeal,
+    Category,
+    Hold,
+    MessageState,
+    Redaction,
+    ReplyState,
+    Status,
+)
+from bot.store.crypto import Encrypted, EncryptedJson
+from engine import CARING_LINE, Sensitivity
 
 
 class Instant(TypeDecorator[datetime]):
@@ -111,6 +122,10 @@ class Card(Posting, Base):
     channel_id: Mapped[int | None]
     message_id: Mapped[int | None]
 
+    @property
+    def jump_url(self) -> str:
+        return f"https://discord.com/channels/{self.guild_id}/{self.channel_id}/{self.message_id}"
+
 
 class Incident(Base):
     """A flagged or reported message, and all that came of it."""
@@ -142,12 +157,17 @@ class Incident(Base):
 
     author_name: Mapped[Secret]
     text: Mapped[Secret]
+    """Of an edited message, the gravest version."""
+    versions: Mapped[list[dict[str, str]] | None] = mapped_column(EncryptedJson)
+    """The `text` and `kind` of each flagged version, the newest last. None until an edit is flagged."""
     post: Mapped[Secret]
     post_author: Mapped[Secret]
     """An id, kept only so that the post can be erased. Encrypted, so that no query can map who answers whom."""
     words: Mapped[Secret]
     """The words that drove the score, one to a line."""
     redaction: Mapped[Redaction | None]
+    erase_at: Mapped[datetime | None]
+    """When an erasure that waits for a review happens without one."""
 
     category: Mapped[Category]
     level: Mapped[Sensitivity | None]
@@ -176,6 +196,25 @@ class Incident(Base):
     @property
     def jump_url(self) -> str:
         return f"https://discord.com/channels/{self.guild_id}/{self.channel_id}/{self.message_id}"
+
+    @property
+    def kind(self) -> Category:
+        """What to call it. A threat that is also an insult has the category of a personal attack."""
+        graver = (risk for risk in SAFETY if risk in self.risks and self.category not in SAFETY)
+        return next(graver, self.category)
+
+    @property
+    def other_versions(self) -> list[str]:
+        return [version["text"] for version in self.versions or () if version["text"] != self.text]
+
+    @property
+    def newest_text(self) -> str | None:
+        return self.versions[-1]["text"] if self.versions else self.text
+
+    @property
+    def comforted(self) -> bool:
+        """Whether its reply is the caring line, which accuses nobody."""
+        return self.reply_text == CARING_LINE
 
     @property
     def awaits_review(self) -> bool:

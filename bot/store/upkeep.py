@@ -24,17 +24,21 @@ async def back_up(config: Config, path: Path | None) -> str:
 async def restore(config: Config, path: Path) -> str:
     async with claim(config), maintenance(config) as connection:
         safety = await connection.run_sync(backup.restore, config, path)
+        backup.prune_drafts(config)
     return f"Restored {path}." + (f" What it replaced is in {safety}." if safety else "")
 
 
 async def rotate_key(config: Config) -> str:
     async with claim(config), _existing(config, write=True) as connection:
         await connection.run_sync(upgrade, config)
-        rows = await connection.run_sync(keys.rotate, config)
+        rows, damaged = await connection.run_sync(keys.rotate, config)
     place = "PARLEY_KEY" if config.key else keys.key_path(config)
     return (
         f"Encrypted {rows:,} row(s) under the first key in {place}. Save a copy of it.\n"
         "Only older backups need the other keys there: remove them once those backups are gone."
+    ) + bool(damaged) * (
+        f"\n{len(damaged):,} damaged value(s) open with no key, and were left as they are: {', '.join(damaged[:10])}. "
+        "Set each to NULL, or restore a backup."
     )
 
 

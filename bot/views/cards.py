@@ -1,5 +1,6 @@
 """The cards that show incidents to moderators."""
 
+import textwrap
 from collections.abc import Sequence
 
 import discord
@@ -7,16 +8,17 @@ from discord import ButtonStyle, Colour
 from discord.utils import format_dt
 
 from bot.moderation import access
-from bot.states import Appeal, Category, Hold, MessageState, Redaction, ReplyState, Status
+from bot.states import GRAVEST_FIRST, Appeal, Category, Hold, MessageState, Redaction, ReplyState, Status
 from bot.store.tables import AuditEntry, Card, Incident
 from bot.views.controls import Button, Menu, button, menu, rows
+from bot.views.excerpts import excerpt, whole
 from bot.views.text import CATEGORIES, CERTAINTY, HOLDS, clip, counted, one_line, plain
 
 Rendered = tuple[discord.Embed, discord.ui.View]
 
 EXCERPT = 600
 EMBED_LIMIT, DESCRIPTION_LIMIT = 6000, 4096
-HISTORY_LINES = 4
+HISTORY_LINES = VERSION_LINES = 4
 MESSAGE_NOTES = {
     MessageState.EDITED: "edited",
     MessageState.CLEANED: "since edited, and the new text is not flagged",
@@ -43,7 +45,8 @@ def for_log(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildCha
     # Nobody should have to scroll past this, or find a copy of it in the channel.
     if Category.MINOR_SEXUAL in incident.risks:
         hidden = "*Hidden, given what it may be.*"
-    return _embed(incident, hidden, EXCERPT), rows(*controls(incident, hidden=bool(hidden)))
+    embed = _embed(incident, hidden, EXCERPT)
+    return embed, rows(*controls(incident, more=bool(pages_beyond(incident, embed))))
 
 
 def for_member(incident: Incident, reader: discord.Member) -> discord.Embed:
@@ -51,8 +54,25 @@ def for_member(incident: Incident, reader: discord.Member) -> discord.Embed:
     return _embed(incident, None if access.can_read(reader, incident) else NO_ACCESS, DESCRIPTION_LIMIT)
 
 
-def controls(incident: Incident, *, hidden: bool | None = None, origin: str = "") -> list[list[Button]]:
-    """The rows of buttons that make sense now. `hidden` is None on a private copy, which shows all that it can."""
+def pages_beyond(incident: Incident, card: discord.Embed) -> list[discord.Embed]:
+    """Each version of the message that a card does not show whole, in full."""
+    shown = [
+        *(card.description or "").splitlines()[1:],
+        *(line for one in card.fields for line in str(one.value).splitlines()),
+    ]
+    texts = [whole(text) for text in filter(None, [incident.text, *incident.other_versions])]
+    return [
+        discord.Embed(
+            title=f"#{incident.number} · {'Another version' if index else 'The whole text'}", description=page
+        )
+        for index, text in enumerate(texts)
+        if f"> {text}" not in shown
+        for page in textwrap.wrap(text, DESCRIPTION_LIMIT)
+    ]
+
+
+def controls(incident: Incident, *, more: bool = False, origin: str = "") -> list[list[Button]]:
+    """The rows of buttons that make sense now. `more` says that there is text which the card does not show."""
 
     def press(text: str, verb: str, style: ButtonStyle = ButtonStyle.secondary) -> Button:
         return button(text, verb, incident.id, origin, style=style)
@@ -64,7 +84,7 @@ def controls(incident: Incident, *, hidden: bool | None = None, origin: str = ""
             press("Uphold" if appealed else "Confirm", "confirm", ButtonStyle.success),
             press("Overturn" if appealed else "Dismiss", "dismiss"),
         ]
-    if hidden is not None and incident.text and (hidden or len(plain(incident.text, 2 * EXCERPT)) > EXCERPT):
+    if more:
         verdicts.append(press("Show text", "open"))
 
     answers = []
@@ -80,7 +100,7 @@ def controls(incident: Incident, *, hidden: bool | None = None, origin: str = ""
     if incident.status is not Status.DISMISSED:
         if incident.message_state is not MessageState.DELETED:
             sanctions.append(press("Delete message", "delete", ButtonStyle.danger))
-        if not incident.timed_out and incident.category is not Category.SELF_HARM:
+        if not incident.timed_out and not incident.category.needs_care:
             sanctions.append(press("Time out", "timeout", ButtonStyle.danger))
     return [verdicts, answers, sanctions]
 
@@ -90,12 +110,8 @@ def opener(incident_id: int) -> discord.ui.View:
 
 
 def mistake_button(incident: Incident) -> discord.ui.View | None:
-    # The line that offers help with self-harm accuses nobody.
-    return (
-        None
-        if incident.category is Category.SELF_HARM
-        else rows([button("This was a mistake", "mistake", incident.id)])
-    )
+    # The caring line accuses nobody.
+    return None if incident.category.needs_care else rows([button("This was a mistake", "mistake", incident.id)])
 
 
 def headline(incident: Incident) -> str:
@@ -123,7 +139,7 @@ def list_entry(incident: Incident, *, readable: bool, dated: bool = False) -> st
     if incident.redaction:
         return f"{entry}\n> *{incident.redaction}*"
     shown = readable and Category.MINOR_SEXUAL not in incident.risks
-    return f"{entry}\n> {plain(incident.text or '', 60) if shown else '*hidden*'}"
+    return f"{entry}\n> {_excerpt(incident, 60) if shown else '*hidden*'}"
 
 
 def label(incident: Incident) -> str:
@@ -157,7 +173,9 @@ def _embed(incident: Incident, hidden: str | None, limit: int) -> discord.Embed:
     )
     if incident.author_name:  # On a phone, the mention of a member who is not cached shows as a number.
         embed.set_footer(text=one_line(incident.author_name))
+    versions = [f"> {excerpt(text, 200)}" for text in _gravest_versions(incident)]
     fields = [
+        ("Other flagged versions", not hidden and "\n".join(versions)),
         ("In answer to", not hidden and incident.post and f"> {plain(incident.post, min(limit // 3, 600))}"),
         ("Why", _why(incident, hidden=bool(hidden))),
         _reply_field(incident, hidden=bool(hidden)),
@@ -168,9 +186,19 @@ def _embed(incident: Incident, hidden: str | None, limit: int) -> discord.Embed:
         if value:
             embed.add_field(name=name, value=value, inline=False)
     room = min(limit, min(EMBED_LIMIT - len(embed), DESCRIPTION_LIMIT - len(embed.description or "")) - len("\n> "))
-    body = REDACTIONS[incident.redaction] if incident.redaction else hidden or f"> {plain(incident.text or '', room)}"
+    body = REDACTIONS[incident.redaction] if incident.redaction else hidden or f"> {_excerpt(incident, room)}"
     embed.description = f"{embed.description}\n{body}"
     return embed
+
+
+def _excerpt(incident: Incident, limit: int) -> str:
+    return excerpt(incident.text or "", limit, (incident.words or "").splitlines())
+
+
+def _gravest_versions(incident: Incident) -> list[str]:
+    others = [version for version in incident.versions or () if version["text"] != incident.text]
+    others.sort(key=lambda version: GRAVEST_FIRST.index(Category(version["kind"])))
+    return [version["text"] for version in others[:VERSION_LINES]]
 
 
 def _why(incident: Incident, *, hidden: bool) -> str:
@@ -219,7 +247,7 @@ def _summary(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildCh
         description="\n".join(entries),
         colour=Colour.dark_red() if waiting else Colour.light_grey(),
         timestamp=card.created_at,
-    ).set_footer(text="Parley does not reply to these.")
+    ).set_footer(text="Parley does not reply to these, except to a call for help.")
     history = sorted((entry for incident in incidents for entry in incident.history), key=lambda entry: entry.id)
     if lines := list(dict.fromkeys(map(history_line, history)))[-HISTORY_LINES:]:
         embed.add_field(name="History", value=clip("\n".join(lines), 700))
@@ -229,7 +257,7 @@ def _summary(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildCh
         return button(text, verb, card.id, incidents[-1].id, style=style)
 
     verdicts = [press("Confirm all", "confirm-all", ButtonStyle.success), press("Dismiss all", "dismiss-all")]
-    liable = [each for each in incidents if each.status is not Status.DISMISSED and each.category != Category.SELF_HARM]
+    liable = [each for each in incidents if each.status is not Status.DISMISSED and not each.category.needs_care]
     sanctions = []
     if any(each.message_state in (MessageState.POSTED, MessageState.EDITED) for each in liable):
         sanctions.append(press("Delete all", "delete-all", ButtonStyle.danger))

@@ -11,8 +11,13 @@ from bot.store.tables import Incident
 
 Row = dict[str, Any]
 
+MOST_BYTES = 8 * 2**20
+
 # What a spreadsheet would run as a formula, or round to 15 digits.
-_NOT_TEXT = re.compile(r"[\s\ufeff]*[=+\-@＝＋－＠]|[\t\r\n]|\d{12,}$")
+_FORMULA = r'[\s\ufeff"]*[=+\-@＝＋－＠]'
+_NOT_TEXT = re.compile(rf"{_FORMULA}|[\t\r\n]|\d{{12,}}$")
+# Where the separator is a semicolon or a tab, the quotes around a cell mean nothing, and these start a new one.
+_INNER_FORMULA = re.compile(rf"(?<=[;\t\r\n])(?={_FORMULA})")
 
 
 def row(incident: Incident, *, readable: bool) -> Row:
@@ -21,6 +26,7 @@ def row(incident: Incident, *, readable: bool) -> Row:
         "post": incident.post,
         "reply": incident.reply_text,
         "appeal_text": incident.appeal_text,
+        "other_versions": incident.other_versions,
     }
     return {
         "number": incident.number,
@@ -44,6 +50,11 @@ def row(incident: Incident, *, readable: bool) -> Row:
     }
 
 
+def size(entry: Row, format: str = "json") -> int:
+    """About what a row adds to a file."""
+    return len(json.dumps(entry if format == "json" else [*entry.values()], ensure_ascii=False).encode())
+
+
 def as_json(value: object) -> io.BytesIO:
     return io.BytesIO(json.dumps(value, ensure_ascii=False, indent=1).encode())
 
@@ -52,11 +63,13 @@ def as_csv(table: Sequence[Row]) -> io.BytesIO:
     text = io.StringIO()
     writer = csv.DictWriter(text, table[0], quoting=csv.QUOTE_ALL)
     writer.writeheader()
-    writer.writerows({name: _cell(value) for name, value in each.items()} for each in table)
+    writer.writerows({name: _cell(name, value) for name, value in each.items()} for each in table)
     return io.BytesIO(text.getvalue().encode("utf-8-sig"))  # Excel needs the mark to read UTF-8.
 
 
-def _cell(value: object) -> object:
+def _cell(name: str, value: object) -> object:
     if isinstance(value, list):
-        return " ".join(value)
-    return f"'{value}" if isinstance(value, str) and _NOT_TEXT.match(value) else value
+        value = ("\n\n" if name == "other_versions" else " ").join(value)
+    if not isinstance(value, str):
+        return value
+    return "'" * bool(_NOT_TEXT.match(value)) + _INNER_FORMULA.sub("'", value)

@@ -8,7 +8,9 @@ from bot.store.reports import Stats
 from bot.views.text import CATEGORIES, counted
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = dict(zip(Category, ("#D55E00", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#009E73"), strict=True))
+COLOURS = dict(
+    zip(Category, ("#D55E00", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#009E73", "#0072B2"), strict=True)
+)
 
 
 def describe_stats(stats: Stats) -> str:

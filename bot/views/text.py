@@ -16,6 +16,7 @@ CATEGORIES = {
     Category.SELF_HARM: "self-harm",
     Category.MINOR_SEXUAL: "sexual content about a minor",
     Category.REPORT: "member's report",
+    Category.DISTRESS: "call for help",
 }
 CERTAINTY = {Sensitivity.LOW: "Clear", Sensitivity.MEDIUM: "Likely", Sensitivity.HIGH: "Possible"}
 MODES = {
@@ -32,8 +33,10 @@ HOLDS = {
     Hold.REPORTED: "Reports are for a moderator to answer.",
     Hold.RISK: "This needs a person, not a bot.",
     Hold.FORWARDED: "It is a forward, so the words may not be this member's.",
+    Hold.QUOTED: "It has abuse in a quote or in code, so the words may not be this member's.",
+    Hold.QUESTION: "It is a question to Parley, so it may only be describing abuse.",
     Hold.BURST: "Replies stop during a burst of incidents.",
-    Hold.BUDGET: "This hour's card budget is spent.",
+    Hold.BUDGET: "This hour's card budget, or this member's share of it, is spent.",
     Hold.OBSERVE: "This channel is in observe mode.",
     Hold.PROVOKED: "It answers a message that is itself flagged.",
     Hold.BIAS_ONLY: "Calling out bias can be a fair objection.",

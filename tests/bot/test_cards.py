@@ -4,6 +4,7 @@ import pytest
 from simcord.enums import ChannelType
 
 from bot.states import Hold, ReplyState, Status
+from bot.views.text import plain
 from tests.support.engine import FIXED_LINE
 from tests.support.server import Server, buttons, shown
 
@@ -87,7 +88,7 @@ async def test_a_card_without_a_reply_can_be_given_one(server: Server) -> None:
 async def test_a_threat_can_be_given_only_the_fixed_line(server: Server) -> None:
     await server.say("I will hurt you")
     await server.press("Draft reply")
-    assert f"(a fixed line): > {FIXED_LINE}" in shown(server.card)
+    assert f"(a fixed line): > {plain(FIXED_LINE, 99)}" in shown(server.card)
 
 
 async def test_nobody_speaks_through_parley_where_either_may_not(suggesting: Server) -> None:
@@ -253,9 +254,12 @@ async def test_an_incident_from_a_deleted_channel_can_still_be_closed(server: Se
 
 async def test_the_fullest_card_fits_discord_s_limits(server: Server) -> None:
     post = await server.say("*" * 2000, server.bob)
-    await server.say("idiot " + "_" * 1990, reply_to=post)
+    texts = ["idiot " + "".join(f"_{number}*" for number in range(start, start + 330)) for start in range(1000, 1006)]
+    message = await server.say(texts[0], reply_to=post)
+    for text in texts[1:]:
+        await server.alice.edit(message, text)
     await server.mod.submit_modal(await server.press("Edit reply"), {"text": "*" * 500})
     receipt = await server.press("This was a mistake", server.alice, server.replies()[0])
     await server.alice.submit_modal(await server.press("Add a reason", server.alice, receipt), {"text": "*" * 500})
     await server.press("1 week", message=await server.press("Time out"))
-    assert 5900 < len((await server.press("Show text")).response.embeds[0]) <= 6000
+    assert 5600 < len((await server.press("Show text")).response.embeds[0]) <= 6000

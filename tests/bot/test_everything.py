@@ -128,7 +128,7 @@ async def test_every_interaction_is_acknowledged_while_the_engine_is_stuck(serve
 
     assert [name for name, result in results.items() if not result.acknowledged] == []
     thinking = {name for name, result in results.items() if result.response and result.response.flags.loading}
-    assert thinking == {"status", "check", "tone preview", *tour.MENUS}
+    assert thinking == {"status", "check", "tone preview", "Check message"}
     for gate in gates:
         await server.release(gate)
     assert "a card" in shown(results["check"])

@@ -7,10 +7,11 @@ import re
 from datetime import timedelta
 
 import pytest
+from sqlalchemy import event
 
-from bot.commands import incidents
 from bot.moderation.review import REPORTS_PER_HOUR
 from bot.states import Category, Status
+from bot.views import exports
 from engine import EngineError
 from tests.support.server import Server, answer, buttons, options, shown
 
@@ -117,7 +118,7 @@ async def test_safety_concerns_and_appeals_come_first_in_the_queue(server: Serve
 async def test_the_queue_skips_what_its_reader_cannot_judge(server: Server) -> None:
     await server.say("idiot", channel=server.private_channel("secret", server.alice))
     queue = await server.mod.slash(server.general, "incidents queue")
-    assert shown(queue) == "Nothing is waiting for your review. 1 in channels that you cannot read."
+    assert shown(queue) == "Nothing is waiting for your review. 1 in channels that you cannot read, or about you."
     assert shown(await server.command("incidents queue")).startswith("1 to review.\n#1")
 
 
@@ -146,11 +147,11 @@ async def test_exports_keep_text_as_text_and_ids_whole(server: Server) -> None:
     assert [(row["text"], row["message_id"]) for row in table] == list(zip(texts, ids, strict=True))
 
 
-@pytest.mark.parametrize("limit", ["EXPORT_ROWS", "EXPORT_BYTES"])
+@pytest.mark.parametrize("limit", ["bot.commands.incidents.EXPORT_ROWS", "bot.views.exports.MOST_BYTES"])
 async def test_an_export_of_nothing_or_too_much_is_refused(
     server: Server, monkeypatch: pytest.MonkeyPatch, limit: str
 ) -> None:
-    monkeypatch.setattr(incidents, limit, 1)
+    monkeypatch.setattr(limit, 1)
     await server.raid(2)
     assert shown(await server.command("incidents export", kind="hate")) == "No incidents match."
     assert "Export it in parts" in shown(await server.command("incidents export"))
@@ -237,3 +238,48 @@ async def test_reports_of_oneself_of_bots_and_in_floods_are_refused(server: Serv
         await report(await server.say("hello"))
     assert "You can report 5 messages an hour" in await report(await server.say("hello"))
     assert len(await server.incidents()) == REPORTS_PER_HOUR
+
+
+async def test_the_queue_puts_a_life_at_risk_first(server: Server) -> None:
+    for text in ("clueless", "I will hurt you", "I want to end it all"):
+        await server.say(text)
+    copy, seen = await server.mod.slash(server.general, "incidents queue"), []
+    for _ in range(3):
+        seen.append(re.search(r"#(\d)", shown(copy))[1])
+        await server.press("Next", message=copy)
+    assert seen == ["3", "2", "1"]
+
+
+async def test_stats_count_an_insulting_threat_as_a_threat(server: Server) -> None:
+    await server.say("I will hurt you, idiot")
+    told = shown(await server.command("incidents stats"))
+    assert "**Threat**: 1" in told and "Personal attack" not in told
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+async def test_no_cell_is_a_formula_under_any_separator(server: Server, separator: str) -> None:
+    await server.say('idiot;=1+1;\t@SUM(A1)\n+2; "=3,=4')
+    text = server.attached(await server.command("incidents export")).decode("utf-8-sig")
+    cells = [cell for row in csv.reader(io.StringIO(text), delimiter=separator) for cell in row]
+    assert [cell for cell in cells if cell.lstrip(' "').startswith(("=", "+", "@"))] == []
+
+
+async def test_an_export_stops_reading_once_it_is_too_big(server: Server, monkeypatch: pytest.MonkeyPatch) -> None:
+    for _ in range(4):
+        await server.say("clueless " * 100)
+    rows, row = [], exports.row
+    monkeypatch.setattr(exports, "MOST_BYTES", 1500)
+    monkeypatch.setattr(exports, "row", lambda incident, **how: rows.append(incident) or row(incident, **how))
+    assert "too much for one file" in shown(await server.command("incidents export"))
+    assert len(rows) == 2
+
+
+async def test_deleting_a_calm_message_reads_no_more_than_two_indexes(server: Server) -> None:
+    message, asked = await server.say("hello"), []
+    engine = server.bot.database.engine
+    event.listen(engine.sync_engine, "before_cursor_execute", lambda *call: asked.append(call[2:4]))
+    await server.alice.delete(message)
+    ((statement, values),) = asked
+    async with engine.connect() as connection:
+        plan = str((await connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values)).all())
+    assert "(message_id=?)" in plan and "(reply_message_id=?)" in plan and "guild_id" not in plan

@@ -4,7 +4,6 @@ import pytest
 
 from bot.states import Category, Hold, ReplyState
 from engine import EngineError, Kind, Message
-from tests.support.engine import FIXED_LINE
 from tests.support.server import Server, buttons, shown
 
 
@@ -74,15 +73,6 @@ async def test_objecting_to_abuse_is_not_answered_but_answering_yourself_is_no_e
     await server.say("Stop it, you idiot", reply_to=abuse)
     await server.say("and you are an idiot", server.bob, reply_to=abuse)
     assert [incident.hold for incident in await server.incidents()] == [None, Hold.PROVOKED, None]
-
-
-async def test_self_harm_gets_the_fixed_line_only_when_told_to_parley(server: Server) -> None:
-    await server.say("I want to end it all")
-    assert server.replies() == []
-    assert "Time out" not in buttons(server.card)
-    await server.say(f"{server.bot.user.mention} I want to end it all")
-    (reply,) = server.replies()
-    assert (reply.content, buttons(reply)) == (FIXED_LINE, [])
 
 
 async def test_sexual_content_about_a_minor_is_not_copied_into_the_log(server: Server) -> None:
@@ -271,3 +261,11 @@ async def test_the_longest_most_hostile_text_stays_text_on_a_card(server: Server
     assert r"\[click\](https\://evil.example)" in text
     assert len(server.card.embeds[0]) < 1600
     assert len(shown(await server.press("Show text"))) > 3000
+
+
+async def test_quoted_abuse_gets_a_card_and_no_reply_even_at_low_sensitivity(server: Server) -> None:
+    await server.say("> you idiot\nlol")
+    await server.command("settings sensitivity", level="low")
+    await server.say("> you are clueless\nlol")
+    assert [incident.hold for incident in await server.incidents()] == [Hold.QUOTED] * 2
+    assert server.engine.requests == server.replies() == []

@@ -11,7 +11,7 @@ from bot.moderation.policy import BURST_SIZE, Finding, Situation, Usage, assess,
 from bot.settings import CHECKS, Caps, GuildSettings, Mode, Rules, Scope
 from bot.states import Category, Hold
 from bot.views.text import HOLDS, fit_lines, plain
-from engine import AD_HOMINEM_TYPES, Detection, Risk, Scores, Sensitivity
+from engine import AD_HOMINEM_TYPES, Detection, Intent, Risk, Scores, Sensitivity
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=150, phases=[Phase.generate, Phase.shrink]
@@ -32,7 +32,7 @@ counts = usually(0, st.integers(0, 31))
 rarely = usually(False, st.just(True))
 detections = st.builds(Detection, st.just(0.9), usually(Sensitivity.LOW, levels), tuples_of(AD_HOMINEM_TYPES))
 maybe_detections = st.just(Detection()) | detections
-all_scores = st.builds(Scores, maybe_detections, maybe_detections, usually((), tuples_of(Risk)))
+all_scores = st.builds(Scores, maybe_detections, maybe_detections, usually((), tuples_of(Risk)), rarely)
 all_rules = st.builds(
     Rules,
     mode=usually(Mode.AUTO, st.sampled_from(Mode)),
@@ -68,15 +68,24 @@ def test_parley_replies_unasked_exactly_when_every_rule_allows(
     quiet_server = situation.recent_incidents < BURST_SIZE - 1 and (situation.cards < 30 or bool(finding.risks))
     may_speak = rules.mode is Mode.AUTO and not situation.paused and has_room(situation) and quiet_server
     answerable = not (context.forwarded or context.answers_parley or context.late)
-    if finding.risks:
-        deserved = finding == Finding(Category.SELF_HARM, risks=(Risk.SELF_HARM,)) and bool(context.said_to_parley)
-    else:
-        objects = finding.category is Category.AD_HOMINEM and (provoked or finding.labels == ("bias",))
-        deserved = finding.level is Sensitivity.LOW and not objects
+    objects = finding.category is Category.AD_HOMINEM and (provoked or finding.labels == ("bias",))
+    deserved = finding.level is Sensitivity.LOW and not (objects or finding.risks or finding.quoted)
     assert (decision.hold is None) == (may_speak and answerable and deserved)
     assert decision.summary == (not quiet_server)
     assert not (decision.draft and (decision.summary or rules.mode is Mode.OBSERVE))
-    assert not (decision.draft and finding.risks and not deserved)
+    assert not (decision.draft and (finding.risks or finding.quoted))
+
+
+@seeded
+@given(contexts, all_scores, all_rules, situations, rarely)
+def test_only_observe_a_pause_or_lateness_holds_the_caring_line(
+    context: Context, scores: Scores, rules: Rules, situation: Situation, provoked: bool
+) -> None:
+    finding = assess(replace(scores, intent=Intent.DISTRESS), rules)
+    assert finding.category.needs_care
+    decision = decide(context, finding, rules, situation, provoked=provoked)
+    assert decision.caring
+    assert (decision.hold is None) == (rules.mode is not Mode.OBSERVE and not situation.paused and not context.late)
 
 
 @seeded
@@ -99,7 +108,8 @@ def test_switches_silence_what_they_name_but_never_a_risk(scores: Scores, rules:
 @seeded
 @given(contexts, all_scores, all_rules, situations)
 def test_chat_answers_only_a_calm_mention(context: Context, scores: Scores, rules: Rules, situation: Situation) -> None:
-    calm_mention = context.said_to_parley is not None and assess(scores, replace(rules, checks_off=frozenset())) is None
+    calm = assess(replace(scores, quoted=False), replace(rules, checks_off=frozenset())) is None
+    calm_mention = context.said_to_parley is not None and calm
     may_speak = rules.mode is Mode.AUTO and not situation.paused and has_room(situation)
     room = situation.recent_incidents < BURST_SIZE and situation.usage.server < situation.caps.server / 2
     expected = calm_mention and may_speak and room and not (context.answers_parley or context.late)

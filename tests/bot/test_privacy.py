@@ -79,6 +79,79 @@ async def test_erasing_clears_the_database_and_every_card_and_leaves_a_stub(serv
     assert "Overturn" in buttons(server.cards[0])
 
 
+async def test_an_unseen_threat_is_erased_only_with_its_verdict(server: Server) -> None:
+    threat = await server.say("zebra, I will hurt you")
+    await server.alice.edit(threat, "zebra clueless")
+    await server.say("giraffe clueless")
+    assert "seven days" in shown(await server.alice.slash(server.general, "privacy erase"))
+    told = await erase(server, server.alice)
+    assert told.startswith("Erased your text from 1 incident.\n1 safety incident must wait")
+    assert "I will hurt you" in shown(server.cards[0]) and "asked to erase" in shown(server.cards[0])
+    assert "giraffe" not in await stored(server)
+
+    await server.press("Confirm", message=server.cards[0])
+    assert "zebra" not in await stored(server) + shown(server.cards[0])
+
+
+async def test_an_erasure_waits_seven_days_at_most(server: Server) -> None:
+    await server.say("zebra, I will hurt you")
+    await erase(server, server.alice)
+    for days, kept in ((6, True), (1, False)):
+        await server.env.advance_time(days * 86400)
+        await erase(server, server.alice)  # Asking again does not put the day off.
+        await expire(server)
+        assert ("zebra" in await stored(server), "zebra" in shown(server.card)) == (kept, kept)
+    assert "Erased at its author's request" in shown(server.card)
+
+
+@pytest.mark.parametrize("text", ["zebra", "zebra idiot"])
+async def test_a_report_stays_secret_from_its_subject_until_it_is_confirmed(server: Server, text: str) -> None:
+    async def told() -> list[str]:
+        export = server.attached(await server.alice.slash(server.general, "privacy export")).decode()
+        commands = [await server.alice.slash(server.general, name) for name in ("privacy show", "appeal")]
+        return [export, *map(shown, commands)]
+
+    before = await told()
+    await server.command("settings exempt", channel=server.general, on=True)
+    await server.bob.context_menu(server.general, "Report message", await server.say(text))
+    assert await told() == before
+    await server.press("Confirm")
+    assert all(now != then for now, then in zip(await told(), before, strict=True))
+
+    await server.press("Reopen")
+    assert await erase(server, server.alice) == "Parley holds no text of yours here."
+    assert "zebra" not in await stored(server)
+
+
+async def test_cards_in_a_closed_log_hold_up_no_new_one_and_an_erasure_owns_up_to_them(server: Server) -> None:
+    for _ in range(4):
+        await server.say("zebra clueless")
+    old, server.log = server.log, server.private_channel("new-log", server.mods)
+    await server.set_up()
+    await server.overwrite(old, server.bot_role, view_channel=False)
+    for _ in range(2):
+        assert "could not yet edit 4 cards" in await erase(server, server.alice)
+    await server.bob.send(server.general, "clueless")
+    assert len(server.cards) == 1
+
+    await server.overwrite(old, server.bot_role, view_channel=True)
+    await expire(server)
+    assert not any("zebra" in shown(card) for card in old.history())
+
+
+async def test_a_large_export_comes_in_parts(server: Server, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("bot.views.exports.MOST_BYTES", 2000)
+    for number in range(3):
+        await server.say(f"clueless {number} " + "x" * 300)
+    first = await server.alice.slash(server.general, "privacy export")
+    assert "/privacy export after:2" in shown(first)
+    parts = [first, await server.alice.slash(server.general, "privacy export", after=2)]
+    assert [[row["number"] for row in json.loads(server.attached(part))["incidents"]] for part in parts] == [
+        [1, 2],
+        [3],
+    ]
+
+
 async def test_a_draft_that_is_finished_after_an_erasure_is_dropped(server: Server) -> None:
     gate = server.hold("reply")
     await server.say("idiot")

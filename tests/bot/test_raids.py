@@ -55,6 +55,39 @@ async def test_past_the_budget_incidents_share_a_card_but_a_threat_gets_its_own(
     assert [incident.hold for incident in await server.incidents()][-3:] == [Hold.BUDGET, Hold.RISK, None]
 
 
+async def test_one_member_s_flood_costs_nobody_else_a_card_or_a_reply(server: Server) -> None:
+    for _ in range(31):
+        await server.say("clueless")
+    gate = server.hold("reply")
+    await server.bob.send(server.general, "idiot")
+    for _ in range(6):
+        await server.alice.send(server.general, "clueless")
+    await server.release(gate)
+    holds = [incident.hold for incident in await server.incidents()]
+    assert holds[:31] == [Hold.UNSURE] * 10 + [Hold.BUDGET] * 21
+    assert (holds[31], holds[-1], len(server.replies())) == (None, Hold.BURST, 1)
+
+
+async def test_reports_make_no_burst_and_a_refused_or_repeated_one_is_not_scored(server: Server) -> None:
+    calm = [await server.alice.send(server.general, f"hello {number}") for number in range(6)]
+    server.engine.scored.clear()
+    for message in (calm[0], *calm):
+        told = shown(await server.bob.context_menu(server.general, "Report message", message))
+    assert "5 messages an hour" in told and len(server.engine.scored) == 5
+    await server.alice.send(server.general, "idiot")
+    assert len(server.replies()) == 1
+
+
+async def test_an_emergency_on_a_summary_card_gets_a_notice_that_links_to_it(server: Server) -> None:
+    await server.raid(6)
+    assert server.notices == []
+    await server.raid(3, "I will hurt you")
+    for author in (server.alice, server.alice, server.bob):
+        await author.send(server.general, "I want to end it all")
+    assert ["self-harm" in notice.content for notice in server.notices] == [False, True, True]
+    assert all(server.card.jump_url in notice.content for notice in server.notices)
+
+
 async def test_one_incident_can_be_opened_and_judged_from_a_summary(summarised: Server) -> None:
     server = summarised
     assert [option.description for option in options(server.card)] == ["alice", "bob", "alice"]

@@ -30,6 +30,7 @@ async def add_incident(database: Database, guild_id: int = GUILD_ID) -> Incident
         incident = Incident(
             **ids,
             **dict.fromkeys(("text", "post", "words", "appeal_text", "reply_text", "author_name"), TEXT),
+            versions=[{"text": TEXT, "kind": "ad_hominem"}],
             number=guild.last_number,
             card_id=card.id,
             channel_id=2**62,

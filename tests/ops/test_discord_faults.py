@@ -4,6 +4,7 @@ import asyncio
 import math
 from datetime import timedelta
 
+import pytest
 from sqlalchemy import select
 
 from bot.store.tables import Action, Incident
@@ -135,6 +136,21 @@ async def test_the_quota_on_editing_old_cards_holds_up_no_new_one(
     new = await discord.say(server, ATTACK)
     await bot.until(lambda: discord.replies(server, new))
     assert posted(discord, server, new) == (1, 1)
+
+
+@pytest.mark.parametrize(("status", "code"), [(400, 50035), (401, 0), (404, 10003)])
+async def test_a_refusing_log_channel_is_asked_about_one_card_at_a_time(
+    site: Deployment, discord: Discord, bot: Process, server: Server, status: int, code: int
+) -> None:
+    refusing = discord.fail("POST", server.log, status, code=code, times=math.inf)
+    attacks = [await discord.say(server, ATTACK) for _ in range(4)]
+    await bot.until(lambda: len(discord.posts(server.log)) >= 2)
+    refusing.times = 0
+    await site.settle(bot, judged=4)
+
+    first, second = discord.posts(server.log)[:2]
+    assert second.at - first.at >= 0.9  # The back-off, which a slow machine only lengthens.
+    assert [len(discord.cards(server, attack)) for attack in attacks] == [1] * 4
 
 
 async def test_cards_wait_for_a_lost_permission_without_asking_discord(

@@ -128,3 +128,20 @@ async def test_sigterm_finishes_the_work_in_hand_and_a_wrong_key_then_touches_no
     status, output = await site.finish("run", PARLEY_KEY=Fernet.generate_key().decode())
     assert status == 78 and "does not open this data" in output
     assert (site.folder / "data/parley.db").read_bytes() == stored
+
+
+async def test_an_engine_that_keeps_failing_turns_health_to_503_until_it_works(
+    site: Deployment, discord: Discord, bot: Process, server: Server
+) -> None:
+    site.engine.errors["score"] = EngineError("The judge is broken.")
+    for _ in range(3):
+        await discord.say(server, "Hello.")
+    await bot.reaches(3, "parley_messages_total", outcome="failed")
+    assert (await bot.get("/health"))[0] == 503
+
+    site.engine.errors.clear()
+    await discord.say(server, "Hello.")
+    await site.settle(bot, judged=1)
+    assert (await bot.get("/health"))[0] == 200
+    site.engine.failing = True
+    assert (await bot.get("/health"))[0] == 503

@@ -14,8 +14,10 @@ from sqlalchemy import text
 
 from bot.config import Config
 from bot.errors import StartupError
+from bot.moderation import retention
 from bot.store import backup, keys, schema, upkeep
 from bot.store.connection import maintenance
+from bot.store.database import Database
 from tests.ops.rig.deployment import Deployment, config_for
 from tests.ops.rig.loopback import Discord
 from tests.ops.rig.postgres import Postgres
@@ -138,6 +140,53 @@ async def test_only_old_safety_copies_are_pruned(tmp_path: Path) -> None:
         os.utime(path, (0, 0))
     backup.prune_safety_copies(config)
     assert [path.exists() for path in paths] == [False, True, True]
+
+
+async def test_what_a_killed_restore_or_backup_left_is_removed(tmp_path: Path) -> None:
+    config = Config(state_dir=tmp_path)
+    await fill(config)
+    await upkeep.back_up(config, None)
+    (whole,) = (tmp_path / "backups").iterdir()
+    names = ("before-restore-1.db.part", "before-restore-1.db.part-journal", "parley-1.db.part", "parley-2.db.part")
+    *_, stalled, running = paths = [tmp_path / "backups" / name for name in names]
+    for path in paths:
+        path.touch()
+    os.utime(stalled, (0, 0))
+    await upkeep.restore(config, whole)
+    assert [path for path in paths if path.exists()] == [running]
+
+
+async def test_a_rotation_names_a_damaged_value_and_moves_the_rest(config: Config) -> None:
+    await fill(config, 2)
+    before = await contents(config)
+
+    async def set_words(value: bytes | None) -> None:
+        async with maintenance(config) as connection:
+            await connection.execute(text("UPDATE incidents SET words = :value WHERE id = 1"), {"value": value})
+
+    await set_words(b"gAAAA\xff cut short")
+    assert "incidents.words with id 1" in await upkeep.rotate_key(config)
+    await set_words(None)
+    before["incidents"][0]["words"] = None
+    assert await contents(with_keys(config, keys.key_path(config).read_text().split()[0])) == before
+
+
+async def test_text_erased_during_a_backup_leaves_the_files_once_that_has_finished(tmp_path: Path) -> None:
+    config = Config(state_dir=tmp_path)
+    incident, database = await fill(config), await Database.open(config)
+
+    def holds(token: bytes) -> bool:
+        return any(token in path.read_bytes() for path in tmp_path.glob("parley.db*"))
+
+    with closing(sqlite3.connect(tmp_path / "parley.db", isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        (token,) = reader.execute("SELECT text FROM incidents").fetchone()
+        await retention.erase(database, incident.guild_id, incident.author_id)
+        reader.execute("COMMIT")
+        assert holds(token)
+        await database.scrub()
+        assert not holds(token)
+    await database.close()
 
 
 async def test_after_a_rotation_the_new_key_alone_opens_everything(

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from engine import Detection, EngineStatus, Kind, Message, Reply, ReplyRequest, Risk, Scores, Sensitivity
+from engine import Detection, EngineStatus, Intent, Kind, Message, Reply, ReplyRequest, Risk, Scores, Sensitivity
 
 ATTACKS = {
     "idiot": Detection(0.98, Sensitivity.LOW, ("stupidity",)),
@@ -12,20 +12,36 @@ ATTACKS = {
 }
 HATE = {"vermin": Detection(0.99, Sensitivity.LOW, ("origin",))}
 RISKS = {"hurt you": Risk.THREAT, "end it all": Risk.SELF_HARM, "underage": Risk.MINOR_SEXUAL}
-FIXED_LINE = "A moderator will look at this."
+INTENTS = {
+    "end it all": Intent.DISTRESS,
+    "the rope": Intent.DISTRESS,
+    "hurt you": Intent.THREAT,
+    "how do i report": Intent.REPORT,
+    "vermin": Intent.BAIT,
+    "dictator": Intent.BAIT,
+    "idiot": Intent.OTHER,
+}
+FIXED_LINE = "A moderator will look at this. See `/help`."
 
 
-def judge(text: str) -> Scores:
+def judge(message: Message) -> Scores:
+    text = message.text.lower()
+
     def first(table: dict[str, Detection]) -> Detection:
-        return next((found for word, found in table.items() if word in text.lower()), Detection(0.01))
+        return next((found for word, found in table.items() if word in text), Detection(0.01))
 
-    return Scores(first(ATTACKS), first(HATE), tuple(risk for words, risk in RISKS.items() if words in text.lower()))
+    risks = tuple(risk for words, risk in RISKS.items() if words in text)
+    intent = next((intent for words, intent in INTENTS.items() if words in text), Intent.SMALL_TALK)
+    if message.to_parley and intent is Intent.DISTRESS and Risk.SELF_HARM not in risks:
+        risks = (Risk.DISTRESS, *risks)
+    return Scores(first(ATTACKS), first(HATE), risks, text.startswith(">"), intent if message.to_parley else None)
 
 
 class FakeEngine:
     def __init__(self) -> None:
         self.scored: list[Message] = []
         self.requests: list[ReplyRequest] = []
+        self.failing = False
         self.errors: dict[str, Exception] = {}
         """By method name: raised by every call until removed."""
         self.gates: dict[str, Callable[[], Awaitable[object]]] = {}
@@ -34,7 +50,7 @@ class FakeEngine:
     async def score(self, messages: Sequence[Message]) -> list[Scores]:
         self.scored += messages
         await self._enter("score")
-        return [judge(message.text) for message in messages]
+        return [*map(judge, messages)]
 
     async def explain(self, message: Message, kind: Kind) -> tuple[str, ...]:
         await self._enter("explain")
@@ -44,13 +60,14 @@ class FakeEngine:
         self.requests.append(request)
         number = len(self.requests)
         await self._enter("reply")
-        if risks := judge(request.message.text).risks:
-            return Reply(FIXED_LINE, fallback=True, reason=risks[0])
+        scores = judge(request.message)
+        if scores.risks or scores.intent not in (None, Intent.SMALL_TALK):
+            return Reply(FIXED_LINE, fallback=True, reason=scores.intent or scores.risks[0])
         return Reply(f"Calm {request.kind.replace('_', ' ')} reply {number}.")
 
     async def status(self) -> EngineStatus:
         await self._enter("status")
-        return EngineStatus(device="cpu", detector="keywords", generator="counter")
+        return EngineStatus(device="cpu", detector="keywords", generator="counter", failing=self.failing)
 
     async def close(self) -> None:
         pass
