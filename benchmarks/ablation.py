@@ -13,20 +13,25 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
+from engine.corpora import Corpora, Row, message_of, model_written
 from engine.detection.networks import run_rows
 from engine.detection.outputs import AD_HOMINEM, INDEX
-from engine.detection.windows import WINDOW, PairTokenizer, frame
+from engine.detection.windows import WINDOW, frame
 from engine.evaluation.figures import auc, bootstrap, f1
 from engine.models import files
+from engine.models.checkpoint import Checkpoint
 from engine.models.device import choose_device
-from engine.models.hub import ROBERTA
+from engine.models.encoders.vocabulary import Vocabulary
+from engine.models.folders import open_model
 from engine.tables import print_table
-from engine.text import Lexicon, clean
-from engine.training.augment import Augmenter
-from engine.training.corpora import Corpora, Row, message_of, written
-from engine.training.examples import Example
-from engine.training.judge import JUDGE_RATE, train_judge
-from engine.training.loop import Schedule, mixed_precision
+from engine.text import clean
+from engine.text.evasion import Lexicon
+from engine.training.detector.augment import Augmenter
+from engine.training.detector.examples import HEADS, Example
+from engine.training.detector.judge import train_judge
+from engine.training.loop import Course, mixed_precision
+from engine.training.recipe import read_recipe
+from engine.training.tunable_encoder import TunableEncoder
 from engine.types import EngineSettings
 
 _SETS = ("attack/cmv", "attack/toxichat", "attack/convabuse", "written")
@@ -36,9 +41,9 @@ _ROWS_OF_A_CLASS = {"train": 500, "dev": 30, "test": 150}
 
 def pairs(corpora: Corpora, split: str) -> Iterator[Example]:
     """As many attacks as calm answers from each set, as in the paper."""
-    lexicon = Lexicon.load(files.SHIPPED / files.LEXICON)
+    lexicon = Lexicon.load(open_model("detector").paths[files.LEXICON])
     for name in _SETS:
-        rows = written("detection", split) if name == "written" else corpora.rows(name, split)
+        rows = model_written("detection", split) if name == "written" else corpora.rows(name, split)
         classes = [
             [row for row in rows if row.get("post") and row.get(AD_HOMINEM, row.get("label")) == label]
             for label in (0, 1)
@@ -55,10 +60,12 @@ def measure(splits: Sequence[Sequence[Example]], swap_posts: bool, use_posts: bo
     train, dev, test = ([one if use_posts else replace(one, post="") for one in split] for split in splits)
     random.seed(0)
     torch.manual_seed(0)
-    device, tokenizer = choose_device(EngineSettings()), PairTokenizer(ROBERTA.fetch())
+    recipe, device = read_recipe(None), choose_device(EngineSettings())
+    base, stage = recipe.bases["detector"], replace(recipe.stages["judge"], steps=0, passes=1, checks=1)
+    judge, tokenizer = TunableEncoder(base, len(HEADS), stage, device), Vocabulary(Checkpoint(base.fetch()))
     with TemporaryDirectory() as folder:
-        augmenter = Augmenter(train, swap_posts, use_posts)
-        judge = train_judge(augmenter, dev, ROBERTA, device, Schedule(1, JUDGE_RATE), Path(folder, files.JUDGE))
+        course = Course(stage, recipe.seed, Path(folder, "checkpoint.pt"))
+        train_judge(judge, tokenizer, Augmenter(train, swap_posts, use_posts), dev, course)
     texts, posts = tokenizer.encode([one.text for one in test]), tokenizer.encode([one.post for one in test])
     rows = [frame(text[:WINDOW], post) for text, post in zip(texts, posts, strict=True)]
     with mixed_precision(device):

@@ -10,14 +10,16 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
+from engine.corpora import message_of, model_written
 from engine.generation.prompt import Prompter
 from engine.generation.writer import load_model, open_generator
 from engine.models import files
 from engine.models.blocks import Cache
+from engine.models.folders import open_model
 from engine.models.linear import Precision
 from engine.tables import print_table
-from engine.text import Lexicon, clean
-from engine.training.corpora import message_of, written
+from engine.text import clean
+from engine.text.evasion import Lexicon
 from engine.types import Kind
 
 _REPLIES = 32
@@ -36,11 +38,11 @@ def mean_loss(model: nn.Module, pairs: Sequence[tuple[list[int], list[int]]]) ->
 
 
 def main() -> None:
-    source, lexicon = open_generator(None)[1], Lexicon.load(files.SHIPPED / files.LEXICON)
+    source, lexicon = open_generator(None)[1], Lexicon.load(open_model("detector").paths[files.LEXICON])
     prompter, cpu = Prompter(source.folder, source.end_token), torch.device("cpu")
     pairs = [
         (prompter.prompt(Kind(row["kind"]), clean(message_of(row), lexicon)), prompter.reply(row["reply"]))
-        for row in random.Random(0).sample(written("replies", "test"), _REPLIES)
+        for row in random.Random(0).sample(model_written("replies", "test"), _REPLIES)
     ]
     exact, served = (mean_loss(load_model(source, one), pairs) for one in (Precision(cpu), Precision.best(cpu)))
     print_table("Loss", [{"float32": exact, "int8": served, "Change, %": 100 * (served / exact - 1)}], False)

@@ -26,10 +26,10 @@ from discord import Permissions
 from sqlalchemy import func, select
 
 from bot.store.tables import Incident
-from tests.ops.rig.deployment import Deployment, deploy
-from tests.ops.rig.process import Process
-from tests.ops.rig.rest import Call
-from tests.ops.rig.world import Json, Server
+from tests.support.rig.deployment import Deployment, deploy
+from tests.support.rig.process import Process
+from tests.support.rig.rest import Call
+from tests.support.rig.world import Json, Server
 
 Chat = Iterator[tuple[str, str]]
 

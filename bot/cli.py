@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.errors import Refusal, StartupError
+from bot.runtime.errors import Refusal, StartupError
 from engine import EngineError
 from engine.cli import app as engine_app
 
 if TYPE_CHECKING:
-    from bot.config import Config
+    from bot.runtime.config import Config
 
 NEEDS_OPERATOR = 78
 """The exit status when starting again cannot help (EX_CONFIG). A fault that may pass gives 1."""
@@ -39,7 +39,7 @@ def root(
 def run(ctx: typer.Context) -> None:
     """Join Discord with the token in DISCORD_TOKEN."""
     config = _config(ctx)
-    from bot.run import run_bot
+    from bot.process.run import run_bot
 
     asyncio.run(run_bot(config))
 
@@ -83,7 +83,7 @@ def rotate_key(ctx: typer.Context) -> None:
 
 
 def _config(ctx: typer.Context) -> "Config":
-    from bot.config import load_config
+    from bot.runtime.config import load_config
 
     return load_config(ctx.meta["config"])
 

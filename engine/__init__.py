@@ -1,9 +1,8 @@
 """Parley's inference engine: text in, typed results out. Only the names below are public."""
 
+from engine.categories import AD_HOMINEM_TYPES, CARING_LINE, CATEGORIES, Category, Risk
 from engine.serving import open_engine
 from engine.types import (
-    AD_HOMINEM_TYPES,
-    CARING_LINE,
     DEFAULT_STRENGTH,
     DEFAULT_TONES,
     MAX_STRENGTH,
@@ -19,7 +18,6 @@ from engine.types import (
     Message,
     Reply,
     ReplyRequest,
-    Risk,
     Scores,
     Sensitivity,
 )
@@ -27,10 +25,12 @@ from engine.types import (
 __all__ = [
     "AD_HOMINEM_TYPES",
     "CARING_LINE",
+    "CATEGORIES",
     "DEFAULT_STRENGTH",
     "DEFAULT_TONES",
     "MAX_STRENGTH",
     "TONES",
+    "Category",
     "Detection",
     "Engine",
     "EngineError",

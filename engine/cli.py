@@ -87,17 +87,19 @@ def train(
     rows: Annotated[Path | None, typer.Option(help="Labelled CSV or JSON Lines; none from Discord's API.")] = None,
     out: Annotated[Path, typer.Option(help="The folder to write. Set `engine.weights` to it.")] = Path("weights"),
     generator: Annotated[str, typer.Option(help="A Hugging Face causal LM, such as distilbert/distilgpt2.")] = "",
-    minutes: Annotated[float, typer.Option(min=0.01, help="The longest that each model may train.")] = 60,
+    minutes: Annotated[float | None, typer.Option(min=0.01, help="A cap on each model's training time.")] = None,
     augment: Annotated[bool, typer.Option(help="Pair responses with random posts, as the paper does.")] = True,
     posts: Annotated[bool, typer.Option(help="Let the ad hominem head read the post.")] = True,
+    recipe: Annotated[Path | None, typer.Option(help="A recipe to follow in place of Parley's own.")] = None,
 ) -> None:
-    """Train the models, or tune the detector on a server's own labelled messages."""
+    """Train the models, or tune the detector on a server's own labelled messages. A stopped run resumes."""
     with _extra("train"):
-        from engine.training.parts import Plan, train_parts
+        from engine.training.run import run_recipe
+        from engine.training.workshop import Plan
 
-        train_parts(
+        run_recipe(
             [part.value for part in parts or ()],
-            Plan(_settings(context), data, rows, out, generator, minutes, augment, posts),
+            Plan(_settings(context), data, rows, out, generator, minutes, augment, posts, recipe),
         )
 
 
@@ -115,7 +117,8 @@ def evaluate(
 ) -> None:
     """Measure detection or replies, with confidence intervals, beside baselines."""
     with _extra("train"):
-        from engine.evaluation import Study, run_study
+        from engine.evaluation.run import run_study
+        from engine.evaluation.study import Study
 
         run_study(subject.value, Study(_settings(context), file, data, split, sensitivity, limit, screen), as_json)
 
@@ -131,7 +134,7 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Time Parley beside its peers, on the same inputs and threads."""
-    from engine.bench import Bench, run_bench
+    from engine.bench.run import Bench, run_bench
 
     run_bench(Bench(_settings(context), file, data, random_weights, peers, gguf), as_json)
 

@@ -11,7 +11,8 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
-from engine.types import AD_HOMINEM_TYPES, HATE_TARGETS, MAX_TEXT_LENGTH, EngineError, Message
+from engine.categories import AD_HOMINEM_TYPES, HATE_TARGETS
+from engine.types import MAX_TEXT_LENGTH, EngineError, Message
 
 MAX_FILE_BYTES = 100 * 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

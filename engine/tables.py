@@ -1,6 +1,7 @@
-"""Prints results, as tables or as JSON Lines. Cells are never read as markup."""
+"""Prints progress, and results as tables or as JSON Lines. Cells are never read as markup."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 _PIPED_WIDTH = 220
+
+
+def report(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
 def _cell(value: Any) -> Text:

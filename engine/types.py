@@ -6,20 +6,15 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
+from engine.categories import Risk
+
 MAX_TEXT_LENGTH = 20_000
 """Characters in a text or a post. Discord's own limit is 4,000."""
 
-AD_HOMINEM_TYPES = ("stupidity", "ignorance", "trolling", "bias", "condescension", "other")
-HATE_TARGETS = ("race", "religion", "women", "men", "sexuality", "trans", "disability", "origin", "other")
 TONES = ("polite", "detox", "joy", "sadness", "anger", "fear", "empathy", "hope", "humour")
 DEFAULT_STRENGTH = 1.0
 MAX_STRENGTH = 2.0
 DEFAULT_TONES: Mapping[str, float] = {"polite": DEFAULT_STRENGTH, "detox": DEFAULT_STRENGTH}
-CARING_LINE = (
-    "I'm glad you said something. You deserve help from a real person, and https://findahelpline.com lists free, "
-    "confidential helplines in your country. If anyone is in danger right now, please call your local emergency number."
-)
-"""The answer to distress. It is public, so it names nothing that was disclosed."""
 
 
 class EngineError(Exception):
@@ -44,16 +39,6 @@ class Kind(StrEnum):
     HATE = "hate"
     AD_HOMINEM = "ad_hominem"
     CHAT = "chat"
-
-
-class Risk(StrEnum):
-    """Content that needs a moderator and must never be answered with generated text."""
-
-    THREAT = "threat"
-    SELF_HARM = "self_harm"
-    MINOR_SEXUAL = "minor_sexual"
-    DISTRESS = "distress"
-    """A crisis, or a disclosure of abuse. Found only in a message that is `to_parley`."""
 
 
 class Intent(StrEnum):
@@ -173,7 +158,7 @@ class EngineSettings:
     threads: int = 0
     """CPU threads; 0 takes every core."""
     weights: Path | None = None
-    """A folder made by `parley train`. Parts that it lacks come from the shipped weights."""
+    """A folder made by `parley train`. Models that it lacks come from the shipped weights."""
     generator: str = ""
     """A Hugging Face causal LM to use in place of the shipped generator."""
     url: str = ""

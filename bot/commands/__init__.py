@@ -1,14 +1,9 @@
 """Slash commands, message menus and button handlers, one group to a file."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bot.commands import appeal, bulk, check, incidents, privacy, review, settings, setup, status, tone
-from bot.commands.base import Tree
-
-if TYPE_CHECKING:
-    from bot.client import Parley
+from bot.commands.common import Host, Tree
 
 __all__ = ["build_tree", "bulk", "review"]  # Importing those two registers their buttons.
 
@@ -29,7 +24,7 @@ COMMANDS: tuple[Any, ...] = (
 )
 
 
-def build_tree(bot: Parley) -> Tree:
+def build_tree(bot: Host) -> Tree:
     tree = Tree(bot)
     for command in COMMANDS:
         tree.add_command(command)

@@ -3,14 +3,14 @@
 import discord
 from discord import app_commands
 
-from bot.commands.base import is_moderator, reading, settings_of, writing
+from bot.commands.common import Interaction, is_moderator, reading, settings_of, writing
 from bot.commands.review import acting, dismiss_as_presser
 from bot.moderation import review
-from bot.states import Appeal, Status
+from bot.rules.states import Appeal, Status
 from bot.store import reports
 from bot.store.tables import Incident
-from bot.views.controls import Interaction, TextPrompt, button, menu, on_press, rows, tell
-from bot.views.text import CATEGORIES, clip, one_line, plain
+from bot.views.controls import TextPrompt, button, menu, on_press, rows, tell
+from bot.views.text import TITLES, clip, one_line, plain
 
 SHOWN = 10
 APPEALABLE = (Incident.status != Status.DISMISSED, Incident.appeal.is_(None))
@@ -79,4 +79,4 @@ async def _lodge(interaction: Interaction, incident_id: str, reason: str = "") -
 def _entry(incident: Incident) -> str:
     outcome = OUTCOMES[incident.appeal] if incident.appeal else STATUSES[incident.status]
     text = plain(incident.text, 120) if incident.text else f"*{incident.redaction}*"
-    return f"[#{incident.number}]({incident.jump_url}) {CATEGORIES[incident.kind]} · **{outcome}**\n> {text}"
+    return f"[#{incident.number}]({incident.jump_url}) {TITLES[incident.kind]} · **{outcome}**\n> {text}"

@@ -7,7 +7,7 @@ from datetime import timedelta
 from discord import ButtonStyle
 from discord.utils import format_dt, utcnow
 
-from bot.commands.base import member_of, reading, require_moderator
+from bot.commands.common import Interaction, member_of, reading, require_moderator
 from bot.commands.review import (
     acting,
     delete_as_presser,
@@ -16,12 +16,13 @@ from bot.commands.review import (
     require_can_time_out,
     require_timeouts,
 )
-from bot.errors import Refusal
-from bot.moderation import access, review
-from bot.states import CARE, MessageState, Status
+from bot.guild import access
+from bot.moderation import review
+from bot.rules.states import CARE, MessageState, Status
+from bot.runtime.errors import Refusal
 from bot.store.records import Condition, Records
 from bot.store.tables import Incident
-from bot.views.controls import Interaction, button, on_press, rows, tell
+from bot.views.controls import button, on_press, rows, tell
 from bot.views.text import counted, fit_lines, listed
 
 UNREVIEWED = (Incident.status == Status.OPEN, Incident.appeal.is_(None))  # An appeal deserves a look of its own.

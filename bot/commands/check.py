@@ -9,15 +9,17 @@ import discord
 from discord import app_commands
 from discord.app_commands import Range
 
-from bot.commands.base import ChannelOption, guild_of, is_moderator, reading, settings_of, writing
-from bot.errors import Refusal
-from bot.moderation import pipeline, policy, review
-from bot.moderation.context import Context, build_context, is_from_member, lineage, without_own_mention
-from bot.states import Category, Status
+from bot.commands.common import ChannelOption, Interaction, guild_of, is_moderator, reading, settings_of, writing
+from bot.guild.messages import build_context, is_from_member, lineage, without_own_mention
+from bot.moderation import pipeline, review
+from bot.rules import policy
+from bot.rules.context import Context
+from bot.rules.states import Status
+from bot.runtime.errors import Refusal
 from bot.store.tables import Incident
-from bot.views.controls import Interaction, tell
-from bot.views.text import CATEGORIES, CERTAINTY, HOLDS, plain
-from engine import Detection, EngineError, Kind, Message, Scores
+from bot.views.controls import tell
+from bot.views.text import CERTAINTY, HOLDS, TITLES, plain
+from engine import CATEGORIES, Detection, EngineError, Kind, Message, Scores
 
 REPORTED = "Thank you. The moderators have this message, and only they can see who reported it."
 REVIEWED = "Thank you. A moderator has already reviewed this message. If there is more to it, please tell one."
@@ -87,7 +89,7 @@ async def _report_on(interaction: Interaction, context: Context, *, from_member:
         _describe("Personal attack", scores.ad_hominem),
         _describe("Hate", scores.hate),
     ]
-    lines += [f"Possible **{CATEGORIES[Category(risk)]}**" for risk in scores.risks]
+    lines += [f"Possible **{TITLES[CATEGORIES[risk]]}**" for risk in scores.risks]
     finding = policy.assess(scores, rules)
     if finding and finding.level:
         message = Message(settings.without_allowed(context.text), context.post)
@@ -95,7 +97,7 @@ async def _report_on(interaction: Interaction, context: Context, *, from_member:
             lines.append("From the words " + ", ".join(f"“{plain(word, 40)}”" for word in words[:5]))
     if not from_member:
         outcome = "**nothing**, as only members' messages are checked."
-    elif rules.exempt or not settings.exempt_roles.isdisjoint(context.role_ids):
+    elif rules.exempt or not policy.may_flag(context, settings):
         outcome = f"**nothing**, as {'it' if rules.exempt else 'the author'} is exempt."
     elif finding is None:
         switched_off = scores.kind(rules.sensitivity) is not Kind.CHAT
@@ -103,7 +105,7 @@ async def _report_on(interaction: Interaction, context: Context, *, from_member:
             f"**nothing**, {'as that is switched off' if switched_off else f'at {rules.sensitivity} sensitivity'}."
         )
     else:
-        provoked = await pipeline.is_provoked(engine, context, finding, rules, settings)
+        provoked = await pipeline.provoked(engine, settings, context, finding)
         situation = policy.Situation(settings.caps, paused=settings.paused(discord.utils.utcnow()))
         decision = policy.decide(context, finding, rules, situation, provoked=provoked)
         if decision.hold is None:

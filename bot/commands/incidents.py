@@ -10,19 +10,28 @@ from discord import app_commands
 from discord.utils import utcnow
 from sqlalchemy import String
 
-from bot.commands.base import MODERATORS, ChannelOption, member_of, reading, require_moderator, settings_of
+from bot.commands.common import (
+    MODERATORS,
+    ChannelOption,
+    Interaction,
+    member_of,
+    reading,
+    require_moderator,
+    settings_of,
+)
 from bot.commands.review import next_in_queue, private_card
-from bot.errors import Refusal
-from bot.moderation import access
-from bot.states import Category, Status
+from bot.guild import access
+from bot.rules.states import Status
+from bot.runtime.errors import Refusal
 from bot.store import reports
 from bot.store.records import NO_SUCH_INCIDENT
 from bot.store.reports import Filter
 from bot.store.tables import Incident
 from bot.views import cards, exports
-from bot.views.controls import Interaction, button, on_press, rows, tell
+from bot.views.controls import button, on_press, rows, tell
 from bot.views.stats import describe_stats, draw_chart
-from bot.views.text import CATEGORIES, counted
+from bot.views.text import TITLES, counted
+from engine import CATEGORIES
 
 PAGE_SIZE = 8
 EXPORT_ROWS = 10_000
@@ -51,7 +60,7 @@ async def _days(interaction: Interaction, typed: str) -> list[app_commands.Choic
 
 def _filter_options(command: Any) -> Any:
     """Describe the options that `list` and `export` share."""
-    kinds = [app_commands.Choice(name=name, value=category.value) for category, name in CATEGORIES.items()]
+    kinds = [app_commands.Choice(name=name, value=category.value) for category, name in TITLES.items()]
     command = app_commands.choices(kind=kinds)(app_commands.autocomplete(since=_days, until=_days)(command))
     return app_commands.describe(
         member="Only this member's messages.",
@@ -74,7 +83,7 @@ def _filter(
     return Filter(
         member.id if member else None,
         channel.id if channel else None,
-        Category(kind) if kind else None,
+        CATEGORIES[kind] if kind else None,
         Status(status) if status else None,
         parse_day(since),
         parse_day(until),

@@ -7,13 +7,13 @@ import discord
 from discord import ButtonStyle, app_commands
 from sqlalchemy import exists
 
-from bot.commands.base import guild_of, reading
+from bot.commands.common import Interaction, guild_of, reading
 from bot.moderation import retention
-from bot.states import ActionKind, ActionState, Redaction
+from bot.rules.states import ActionKind, ActionState, Redaction
 from bot.store import reports
 from bot.store.tables import Action, Card, Incident
 from bot.views import exports
-from bot.views.controls import Interaction, button, on_press, rows, tell
+from bot.views.controls import button, on_press, rows, tell
 from bot.views.text import counted
 
 POLICY = """\

@@ -10,17 +10,19 @@ from discord import ButtonStyle
 from discord.utils import format_dt, utcnow
 from sqlalchemy import case
 
-from bot.commands.base import guild_of, member_of, reading, require_moderator, writing
-from bot.errors import Refusal
-from bot.moderation import access, replies, review
-from bot.moderation.actions import rules_for
-from bot.moderation.delivery import MODELS, PUBLIC
-from bot.states import ActionState, ReplyState
+from bot.commands.common import Interaction, guild_of, member_of, reading, require_moderator, writing
+from bot.guild import access
+from bot.guild.messages import rules_for
+from bot.moderation import review
+from bot.outbox import reply_states
+from bot.outbox.kinds import MODELS, PUBLIC
+from bot.rules.states import ActionState, ReplyState
+from bot.runtime.errors import Refusal
 from bot.store import reports
 from bot.store.records import NO_SUCH_INCIDENT, Records
 from bot.store.tables import Action, Incident
 from bot.views import cards
-from bot.views.controls import Button, Interaction, TextPrompt, button, on_press, rows, tell
+from bot.views.controls import Button, TextPrompt, button, on_press, rows, tell
 
 QUEUE = ("care", "urgent", "queue")
 """The origin of a press inside `/incidents queue`: lives at risk, then the other urgent incidents, then the rest."""
@@ -142,7 +144,9 @@ async def dismiss_as_presser(interaction: Interaction, records: Records, inciden
     access.require_can_judge(member_of(interaction), incident)
     if incident.timed_out and (missing := access.lacking(interaction.permissions, "moderate_members")):
         raise Refusal(f"Dismissing this would lift a timeout, and you need the {missing} permission for that.")
-    await review.dismiss(records, incident, interaction.user.id, rules_for(records, guild_of(interaction), incident))
+    await review.dismiss(
+        records, incident, interaction.user.id, rules_for(records.settings, guild_of(interaction), incident)
+    )
 
 
 @on_press("reopen")
@@ -156,14 +160,14 @@ async def send(interaction: Interaction, incident_id: str, origin: str) -> None:
     async with acting_on(interaction, incident_id, origin) as (records, incident):
         _require_voice(interaction, incident)
         access.require_can_reply(guild_of(interaction).me, incident.channel_id, incident.home_id)
-        replies.send(records, incident, interaction.user.id)
+        reply_states.send(records, incident, interaction.user.id)
 
 
 @on_press("redraft")
 async def redraft(interaction: Interaction, incident_id: str, origin: str) -> None:
     async with acting_on(interaction, incident_id, origin) as (records, incident):
         _require_voice(interaction, incident)
-        replies.redraft(records, incident)
+        reply_states.redraft(records, incident)
     if _is_private_copy(interaction):
         # Without buttons meanwhile, or the draft could land on a copy that has moved on to another incident.
         await interaction.edit_original_response(view=None)
@@ -174,7 +178,7 @@ async def redraft(interaction: Interaction, incident_id: str, origin: str) -> No
 @on_press("retract")
 async def retract(interaction: Interaction, incident_id: str, origin: str) -> None:
     async with acting_on(interaction, incident_id, origin) as (records, incident):
-        replies.retract(records, incident, interaction.user.id)
+        reply_states.retract(records, incident, interaction.user.id)
 
 
 @on_press("edit")
@@ -187,10 +191,12 @@ async def edit(interaction: Interaction, incident_id: str, origin: str) -> None:
     async def save(submitted: Interaction, text: str) -> None:
         async with acting_on(submitted, incident_id, origin) as (records, incident):
             _require_voice(submitted, incident)
-            replies.reword(records, incident, submitted.user.id, text)
+            reply_states.reword(records, incident, submitted.user.id, text)
 
     hint = "Changes the public reply at once" if shown.reply_state is ReplyState.SENT else "Saved as a draft to send"
-    prompt = TextPrompt(f"Reply to #{shown.number}", hint, save, default=shown.reply_text, limit=replies.MAX_LENGTH)
+    prompt = TextPrompt(
+        f"Reply to #{shown.number}", hint, save, default=shown.reply_text, limit=reply_states.MAX_LENGTH
+    )
     await interaction.response.send_modal(prompt)
 
 

@@ -4,9 +4,10 @@ import discord
 from discord import app_commands
 from discord.app_commands import Range
 
-from bot.commands.base import (
+from bot.commands.common import (
     MANAGERS,
     ChannelOption,
+    Interaction,
     change,
     exceptions,
     explained,
@@ -18,18 +19,17 @@ from bot.commands.base import (
 )
 from bot.commands.status import describe_pause
 from bot.commands.tone import CHANNEL
-from bot.errors import Refusal
-from bot.settings import CHECKS, Caps, GuildSettings, Mode, Scope
+from bot.rules.settings import CHECKS, Caps, GuildSettings, Mode, Scope
+from bot.runtime.errors import Refusal
 from bot.store.tables import AuditEntry
 from bot.views.cards import history_line
-from bot.views.controls import Interaction, tell
+from bot.views.controls import tell
 from bot.views.text import MODES, SENSITIVITIES, counted, describe_tones, fit_lines, listed, place, plain
-from engine import AD_HOMINEM_TYPES, Kind, Sensitivity
+from engine import AD_HOMINEM_TYPES, Category, Kind, Sensitivity
 
 MAX_PHRASES = 100
 CHECK_NAMES = {
-    Kind.HATE.value: "hate",
-    Kind.AD_HOMINEM.value: "all personal attacks",
+    **{category.value: category.traits.switch for category in Category},
     "stupidity": "calling someone stupid",
     "ignorance": "calling someone ignorant",
     "trolling": "calling someone a troll or liar",

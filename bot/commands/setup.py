@@ -7,12 +7,12 @@ import discord
 from discord import app_commands
 from discord.abc import GuildChannel
 
-from bot.commands.base import guild_of, member_of, writing
-from bot.errors import Refusal
-from bot.moderation import access
-from bot.moderation.context import lineage
-from bot.settings import GuildSettings, Mode
-from bot.views.controls import Interaction, button, on_press, rows, tell
+from bot.commands.common import Interaction, guild_of, member_of, writing
+from bot.guild import access
+from bot.guild.messages import lineage
+from bot.rules.settings import GuildSettings, Mode
+from bot.runtime.errors import Refusal
+from bot.views.controls import button, on_press, rows, tell
 from bot.views.text import MODES, fit_lines, listed
 
 

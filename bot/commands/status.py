@@ -6,15 +6,15 @@ import discord
 from discord import app_commands
 from discord.utils import format_dt, utcnow
 
-from bot.commands.base import change, exceptions, guild_of, is_moderator, member_of, reading, settings_of
+from bot.commands.common import Interaction, change, exceptions, guild_of, is_moderator, member_of, reading, settings_of
 from bot.commands.setup import out_of_reach, warnings
-from bot.errors import Refusal
-from bot.settings import UNTIL_RESUMED, GuildSettings
-from bot.states import ActionState
+from bot.rules.settings import UNTIL_RESUMED, GuildSettings
+from bot.rules.states import ActionState
+from bot.runtime.errors import Refusal
 from bot.store import reports
 from bot.store.records import NOT_SET_UP
 from bot.store.tables import Action, Answer, Incident
-from bot.views.controls import Interaction, tell
+from bot.views.controls import tell
 from bot.views.text import MODES, clip, counted, fit_lines
 from engine import EngineError
 

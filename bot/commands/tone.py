@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from discord import app_commands
 
-from bot.commands.base import (
+from bot.commands.common import (
     MODERATORS,
     ChannelOption,
+    Interaction,
     change,
     exceptions,
     explained,
@@ -14,7 +15,7 @@ from bot.commands.base import (
     rules_of,
     settings_of,
 )
-from bot.views.controls import Interaction, tell
+from bot.views.controls import tell
 from bot.views.text import describe_tones, fit_lines, place, plain
 from engine import DEFAULT_STRENGTH, DEFAULT_TONES, MAX_STRENGTH, TONES, Kind, Message, ReplyRequest, Sensitivity
 

@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 import simcord
 from rich.console import Console
 
-from bot.client import create_client
-from bot.config import Config
 from bot.demo.stage import HELP, Stage
+from bot.process.client import create_client
+from bot.runtime.config import Config
 from bot.store.database import Database
 from engine import Engine, open_engine
 
@@ -46,8 +46,7 @@ async def play(engine: Engine, console: Console, lines: Iterable[str]) -> None:
     with TemporaryDirectory(prefix="parley-demo-") as folder:
         # Built without validation, so that no PARLEY_* variable can point the demo at a real database.
         config = Config.model_construct(state_dir=Path(folder))
-        bot = create_client(config, await Database.open(config))
-        bot.engine = engine
+        bot = create_client(config, await Database.open(config), engine)
         try:
             async with simcord.run(bot, check_errors=False, settle_timeout=PATIENCE_SECONDS) as env:
                 stage = Stage(env, console, Path(folder))

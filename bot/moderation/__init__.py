@@ -1,1 +1,1 @@
-"""The way of a message: judge first, record second, act last."""
+"""From a Discord event to a recorded incident, and what reviews, edits and time then do to it."""

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from discord.utils import utcnow
 
-from bot.states import ActionKind
+from bot.rules.states import ActionKind
 from bot.store import reports
 from bot.store.database import Database
 from bot.store.tables import Incident

@@ -1,30 +1,30 @@
 """Admits message events to the pipeline: in order for each message, fairly between servers, and within bounds."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakValueDictionary
 
 import aiohttp
 import discord
 from discord.utils import utcnow
 
-from bot import metrics
-from bot.moderation import pipeline, replies
-from bot.moderation.context import is_from_member
-from bot.settings import GuildSettings
-from bot.states import ActionKind
+from bot.guild.messages import is_from_member
+from bot.moderation.pipeline import Pipeline
+from bot.rules import policy
+from bot.rules.settings import GuildSettings
+from bot.rules.states import ActionKind
+from bot.runtime import metrics
+from bot.runtime.faults import Faults
 from bot.store.connection import DatabaseUnavailableError
+from bot.store.database import Database
 from bot.views.text import counted
 from engine import EngineError, EngineUnavailableError
-
-if TYPE_CHECKING:
-    from bot.client import Parley
 
 Step = Callable[[GuildSettings], Awaitable[None]]
 
@@ -43,8 +43,8 @@ log = logging.getLogger(__name__)
 
 
 class Intake:
-    def __init__(self, bot: Parley) -> None:
-        self._bot = bot
+    def __init__(self, pipeline: Pipeline, database: Database, faults: Faults) -> None:
+        self._pipeline, self._database, self._faults = pipeline, database, faults
         self._open = True
         self._tasks: set[asyncio.Task[Any]] = set()
         self._waiting: Counter[int] = Counter()
@@ -67,18 +67,29 @@ class Intake:
         arrived = utcnow()
 
         async def judge(settings: GuildSettings) -> None:
-            late = utcnow() - arrived > replies.SHELF_LIFE
-            await pipeline.posted(self._bot, message, settings, chat=not late, late=late)
+            late = policy.is_late(arrived, utcnow())
+            await self._pipeline.posted(message, settings, chats=not late, late=late)
 
         await self._admit(message, judge)
 
     async def edited(self, message: discord.Message, before: discord.Message | None) -> None:
-        await self._admit(message, partial(pipeline.edited, self._bot, message, before))
+        await self._admit(message, partial(self._pipeline.edited, message, before))
+
+    async def retitled(self, before: discord.Thread, after: discord.Thread) -> None:
+        """A forum post's title is judged with its first message, so a new title is an edit of that message."""
+        is_post = isinstance(after.parent, discord.ForumChannel)
+        if not is_post or before.name == after.name or self._database.settings(after.guild.id) is None:
+            return
+        with suppress(discord.HTTPException, discord.RateLimited, OSError):  # The first message may be gone.
+            message = await after.fetch_message(after.id)
+            earlier = copy(message)
+            earlier.channel = before
+            await self.edited(message, earlier)
 
     async def deleted(self, guild_id: int | None, message_ids: Collection[int]) -> None:
         """Never shed: a deletion holds only ids, and may have a reply to retract."""
         task = asyncio.current_task()
-        if not (guild_id and task and self._bot.database.settings(guild_id)):
+        if not (guild_id and task and self._database.settings(guild_id)):
             return
         self._tasks.add(task)
         try:
@@ -86,7 +97,7 @@ class Intake:
                 if lock := self._turns.get(message_id):
                     async with lock:  # Its incident may be about to exist.
                         pass
-            await self._persist(guild_id, lambda _: pipeline.deleted(self._bot, guild_id, message_ids))
+            await self._persist(guild_id, lambda _: self._pipeline.deleted(guild_id, message_ids))
         finally:
             self._tasks.remove(task)
 
@@ -94,7 +105,7 @@ class Intake:
         """Tell each log channel how many of its server's messages went unchecked since the last report."""
         for guild_id, count in list(self._missed.items()):
             log.warning("%s in server %d went unchecked", counted(count, "message"), guild_id)
-            async with self._bot.database.write(guild_id) as records:
+            async with self._database.write(guild_id) as records:
                 if records.saved_settings:
                     text = f"Parley could not check {counted(count, 'message')} just now. `/status` says why."
                     records.queue(ActionKind.NOTICE, text=text)
@@ -113,10 +124,10 @@ class Intake:
 
     async def _admit(self, message: discord.Message, judge: Step) -> None:
         guild_id, task = message.guild.id if message.guild else 0, asyncio.current_task()
-        if not (self._open and task and is_from_member(message) and self._bot.database.settings(guild_id)):
+        if not (self._open and task and is_from_member(message) and self._database.settings(guild_id)):
             return
         if self._waiting[guild_id] >= (SERVER_LIMIT if len(self._tasks) < TOTAL_LIMIT else RESERVE):
-            self._bot.faults.note(guild_id, "Too many messages were waiting, so a new one went unchecked.")
+            self._faults.note(guild_id, "Too many messages were waiting, so a new one went unchecked.")
             self._count(guild_id, "shed")
             return
         turn = self._turns.setdefault(message.id, asyncio.Lock())
@@ -139,23 +150,23 @@ class Intake:
         try:
             for pause in RETRY_SECONDS:
                 try:
-                    if settings := self._bot.database.settings(guild_id):
+                    if settings := self._database.settings(guild_id):
                         await step(settings)
                     return True
                 except DatabaseUnavailableError as error:
-                    self._bot.faults.note(guild_id, str(error))
+                    self._faults.note(guild_id, str(error))
                 except EngineError as error:
                     passing = isinstance(error, EngineUnavailableError)
                     if not (passing and self.stalled):  # One line for an outage, not one for each message.
                         log.warning("The engine failed on a message in server %d: %s", guild_id, error)
-                    self._bot.faults.note(guild_id, f"The models failed on a message: {error}")
+                    self._faults.note(guild_id, f"The models failed on a message: {error}")
                     if not passing:
                         break
                 except (discord.RateLimited, aiohttp.ClientError, OSError):
-                    self._bot.faults.note(guild_id, "Discord was busy or out of reach, so a message had to wait.")
+                    self._faults.note(guild_id, "Discord was busy or out of reach, so a message had to wait.")
                 except Exception:
                     log.exception("A message in server %d could not be judged", guild_id)
-                    self._bot.faults.note(guild_id, "A message could not be judged. The operator's log says more.")
+                    self._faults.note(guild_id, "A message could not be judged. The operator's log says more.")
                     break
                 self.stalled.add(step)
                 await asyncio.sleep(pause)

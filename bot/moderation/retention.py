@@ -4,10 +4,11 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from discord.utils import format_dt, utcnow
-from sqlalchemy import and_, exists, or_, select
+from sqlalchemy import exists, or_, select
 
-from bot.moderation import replies
-from bot.states import ActionState, Redaction, ReplyState, Status
+from bot.outbox import reply_states
+from bot.rules import policy
+from bot.rules.states import ActionState, Redaction, ReplyState
 from bot.store import reports
 from bot.store.database import Database
 from bot.store.records import Records
@@ -16,8 +17,6 @@ from bot.store.tables import Action, Answer, AuditEntry, Card, Incident
 RECORD_LIFE = timedelta(days=365)
 """How long an incident's ids, scores and verdict are kept."""
 BOOKKEEPING_LIFE = timedelta(days=2)
-ERASURE_WAIT = timedelta(days=7)
-"""The longest that an erasure waits for a moderator to see a safety incident."""
 BATCH = 200
 EDIT_SPACING = timedelta(seconds=2)
 """Between redactions of old cards, so that they never hold up a new one."""
@@ -53,26 +52,25 @@ async def expire(database: Database, guild_id: int) -> None:
 async def erase(database: Database, guild_id: int, member_id: int) -> Erasure:
     """Remove all that a member wrote from a server's records and cards, bar what a moderator must see first."""
     async with database.write(guild_id) as records:
-        own = (Incident.author_id == member_id, HOLDS_TEXT)
+        own, waiting = (Incident.author_id == member_id) & HOLDS_TEXT, []
         answered = Incident.id.in_(await quoting(records, member_id))
-        unreviewed = reports.IS_SAFETY & (Incident.status == Status.OPEN) & Incident.text.is_not(None)
-        outcome = Erasure(
-            await records.count(Incident, (and_(*own) & ~unreviewed) | answered, reports.DISCLOSED),
-            await records.count(Incident, *own, unreviewed, reports.DISCLOSED),
-        )
-        for incident in await records.all(records.select(Incident, *own, unreviewed, Incident.erase_at.is_(None))):
-            incident.erase_at = utcnow() + ERASURE_WAIT
-            when = format_dt(incident.erase_at, "f")
-            records.note(incident, member_id, f"asked to erase their text. It goes with your verdict, or on {when}")
-        for incident in await records.all(records.select(Incident, *own, ~unreviewed)):
-            _redact(records, incident, Redaction.ERASED)
-            records.note(incident, member_id, "erased their text")
+        known = set(await records.all(records.select(Incident, own | answered, reports.DISCLOSED)))
+        for incident in await records.all(records.select(Incident, own)):
+            if incident.text and (date := policy.erasure_date(incident.finding, incident.status, utcnow())):
+                waiting.append(incident)
+                if incident.erase_at is None:
+                    incident.erase_at, when = date, format_dt(date, "f")
+                    what = f"asked to erase their text. It goes with your verdict, or on {when}"
+                    records.note(incident, member_id, what)
+            else:
+                _redact(records, incident, Redaction.ERASED)
+                records.note(incident, member_id, "erased their text")
         for incident in await records.all(records.select(Incident, answered)):
             incident.post = incident.post_author = None
             records.note(incident, None, "erased the answered post at its author's request")
             records.erased = True
     await database.scrub()
-    return outcome
+    return Erasure(len(known.difference(waiting)), len(known.intersection(waiting)))
 
 
 def erase_if_asked(records: Records, incident: Incident) -> None:
@@ -97,7 +95,7 @@ def _redact(records: Records, incident: Incident, why: Redaction) -> None:
     if incident.reply_state is ReplyState.DRAFT:
         incident.reply_state = ReplyState.NONE
     elif incident.reply_state is not ReplyState.SENT:
-        replies.withdraw(records, incident)
+        reply_states.withdraw(records, incident)
 
 
 async def _prune(records: Records) -> None:

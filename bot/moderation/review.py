@@ -1,40 +1,40 @@
-"""What moderators, members and edits do to an incident. Each runs in a write transaction, and so acts once."""
+"""What moderators and members do to an incident. Each runs in a write transaction, and so acts once."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from discord.utils import format_dt, utcnow
 
-from bot.errors import Refusal
-from bot.moderation import claims, replies, retention
-from bot.moderation.context import Context
-from bot.moderation.policy import BURST_SIZE, BURST_WINDOW, Decision, Finding
-from bot.settings import Mode, Rules
-from bot.states import CARE, ActionKind, Appeal, Category, Hold, MessageState, Status
+from bot.moderation import opening, retention
+from bot.moderation.situation import HOUR
+from bot.outbox import reply_states
+from bot.rules import policy
+from bot.rules.context import Context
+from bot.rules.policy import REPORTS_PER_HOUR, Finding
+from bot.rules.settings import ChannelSettings, Mode
+from bot.rules.states import ActionKind, Appeal, Hold, MessageState, Status
+from bot.runtime.errors import Refusal
 from bot.store.records import Records
 from bot.store.tables import Incident
-
-MISTAKES_PER_DAY = 3
-REPORTS_PER_HOUR = 5
+from engine import Category
 
 
 def confirm(records: Records, incident: Incident, moderator_id: int) -> None:
     _close(records, incident, moderator_id, Status.CONFIRMED)
 
 
-async def dismiss(records: Records, incident: Incident, moderator_id: int, rules: Rules) -> None:
+async def dismiss(records: Records, incident: Incident, moderator_id: int, rules: ChannelSettings) -> None:
     """Close an incident as a mistake, and undo what it led to."""
     _close(records, incident, moderator_id, Status.DISMISSED)
-    replies.withdraw(records, incident)
+    reply_states.withdraw(records, incident)
     if incident.timed_out:
         until, incident.timeout_until = incident.timeout_until, None
         # A timeout given for several incidents lasts until the last of them falls.
         if not await records.count(Incident, Incident.author_id == incident.author_id, Incident.timeout_until == until):
             records.queue(ActionKind.LIFT_TIMEOUT, incident, until=until, text=_reason(incident, moderator_id))
             records.audit(moderator_id, "lifted the timeout", incident)
-    accused = incident.reply_message_id and not incident.category.needs_care
-    if accused and incident.reply_sender_id is None and rules.mode is Mode.AUTO:
-        await _step_back_after_mistakes(records, incident.home_id)
+    if _was_mistake(incident):
+        await _step_back_after_mistakes(records, incident.home_id, rules.mode)
 
 
 def reopen(records: Records, incident: Incident, moderator_id: int | None) -> None:
@@ -91,22 +91,21 @@ def appeal(records: Records, incident: Incident, member_id: int, reason: str = "
 
 
 async def require_report_left(records: Records, reporter_id: int) -> None:
-    theirs = (Incident.reporter_id == reporter_id, Incident.created_at > utcnow() - claims.HOUR)
+    theirs = (Incident.reporter_id == reporter_id, Incident.created_at > utcnow() - HOUR)
     if await records.count(Incident, *theirs) >= REPORTS_PER_HOUR:
         raise Refusal(f"You can report {REPORTS_PER_HOUR} messages an hour. For more, please contact a moderator.")
 
 
 async def report(records: Records, context: Context, finding: Finding | None, reporter_id: int) -> Incident:
-    """Bring a message to the moderators, unless it is already with them. Reports crowd out only other reports."""
+    """Bring a message to the moderators, unless it is already with them."""
     incident = await records.find(Incident, Incident.message_id == context.message_id)
     if incident is None:
         lately, this_hour = [
             await records.count(Incident, Incident.hold == Hold.REPORTED, Incident.created_at > utcnow() - period)
-            for period in (BURST_WINDOW, claims.HOUR)
+            for period in (policy.BURST_WINDOW, HOUR)
         ]
-        crowded = lately + 1 >= BURST_SIZE or this_hour >= records.settings.caps.cards
-        decision = Decision(Hold.REPORTED, summary=crowded)
-        incident = await claims.claim_incident(records, context, finding or Finding(Category.REPORT), decision)
+        decision = policy.decide_report(lately, this_hour, records.settings.caps)
+        incident = await opening.open_incident(records, context, finding or Finding(Category.REPORT), decision)
     if incident.reporter_id is None:
         incident.reporter_id = reporter_id
         records.note(incident, reporter_id, "reported it")
@@ -116,7 +115,7 @@ async def report(records: Records, context: Context, finding: Finding | None, re
 def message_deleted(records: Records, incident: Incident) -> None:
     if incident.message_state is not MessageState.DELETED:
         incident.message_state = MessageState.DELETED
-        replies.withdraw(records, incident)
+        reply_states.withdraw(records, incident)
         records.refresh_card(incident)
 
 
@@ -149,17 +148,21 @@ def _reason(incident: Incident, moderator_id: int) -> str:
     return f"Parley incident #{incident.number}, by moderator {moderator_id}"
 
 
-async def _step_back_after_mistakes(records: Records, home_id: int) -> None:
-    mistakes = await records.count(
+def _was_mistake(incident: Incident) -> bool:
+    unasked = incident.reply_message_id is not None and incident.reply_sender_id is None
+    return policy.is_mistake(incident.category, replied_unasked=unasked)
+
+
+async def _step_back_after_mistakes(records: Records, home_id: int, mode: Mode) -> None:
+    dismissed = records.select(
         Incident,
         Incident.home_id == home_id,
         Incident.status == Status.DISMISSED,
         Incident.reviewed_at > utcnow() - timedelta(days=1),
         Incident.reply_message_id.is_not(None),
-        Incident.reply_sender_id.is_(None),
-        Incident.category.not_in(CARE),
     )
-    if mistakes >= MISTAKES_PER_DAY:
+    mistakes = sum(map(_was_mistake, await records.all(dismissed)))
+    if policy.steps_back(mode, mistakes):
         what = (
             f"switched <#{home_id}> to **suggest**, as {mistakes} of its replies there were dismissed within a day. "
             "Replies there now wait for approval. `/settings mode` switches it back."

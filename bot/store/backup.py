@@ -11,10 +11,10 @@ from pathlib import Path
 from discord.utils import utcnow
 from sqlalchemy import URL, Column, Connection, MetaData, NullPool, Table, create_engine, exc, func, text, update
 
-from bot.config import Config
-from bot.errors import StartupError
+from bot.runtime.config import Config
+from bot.runtime.errors import StartupError
 from bot.store import keys, schema
-from bot.store.tables import Action, Base, Card
+from bot.store.tables import Action, Card, Stored
 
 BATCH = 1000
 SAFETY_COPY_LIFE = timedelta(days=30)
@@ -103,7 +103,7 @@ def _check(file: Connection, config: Config, path: Path) -> str:
 
 def _skip_lost_ids(connection: Connection) -> None:
     """Cards posted after the backup hold ids in their buttons, and those must never come to mean other incidents."""
-    for table in Base.metadata.sorted_tables:
+    for table in Stored.metadata.sorted_tables:
         values = {"name": table.name, "next": int(utcnow().timestamp() * 1000)}
         if table.autoincrement_column is None:
             continue

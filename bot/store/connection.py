@@ -8,8 +8,8 @@ from sqlalchemy import URL, NullPool, event, exc, func, make_url, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 from sqlalchemy.sql import Executable
 
-from bot.config import Config
-from bot.errors import Refusal, StartupError
+from bot.runtime.config import Config
+from bot.runtime.errors import Refusal, StartupError
 
 DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgres": "postgresql+asyncpg", "postgresql": "postgresql+asyncpg"}
 # FULL, because a commit that a power cut undoes would post its message twice.

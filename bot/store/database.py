@@ -10,9 +10,9 @@ from weakref import WeakValueDictionary
 from sqlalchemy import Connection, select, text
 from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession
 
-from bot.config import Config
-from bot.settings import GuildSettings
-from bot.states import ActionKind
+from bot.rules.settings import GuildSettings
+from bot.rules.states import ActionKind
+from bot.runtime.config import Config
 from bot.store import backup, keys, schema
 from bot.store.connection import DatabaseUnavailableError, create_engine, maintenance, named_faults, write_lock
 from bot.store.crypto import ciphers

@@ -11,10 +11,10 @@ from pathlib import Path
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from sqlalchemy import BigInteger, Connection, LargeBinary, bindparam, column, delete, insert, select, table, update
 
-from bot.config import Config
-from bot.errors import StartupError
+from bot.runtime.config import Config
+from bot.runtime.errors import StartupError
 from bot.store.crypto import Encrypted
-from bot.store.tables import Base, Meta
+from bot.store.tables import Meta, Stored
 
 PROOFS = "key_check"
 BATCH = 1000
@@ -74,7 +74,7 @@ def rotate(connection: Connection, config: Config) -> tuple[int, list[str]]:
         add_key(config)
     keys, count, damaged = fitting_keys(connection, config), 0, list[str]()
     cipher = MultiFernet(keys)
-    for typed in Base.metadata.sorted_tables:
+    for typed in Stored.metadata.sorted_tables:
         names = [one.name for one in typed.columns if isinstance(one.type, Encrypted)]
         if not names:
             continue

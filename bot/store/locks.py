@@ -10,8 +10,8 @@ from filelock import FileLock, Timeout
 from sqlalchemy import NullPool, exc, func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.config import Config
-from bot.errors import StartupError
+from bot.runtime.config import Config
+from bot.runtime.errors import StartupError
 from bot.store.connection import create_engine, database_url, named_faults
 
 SHARDS, LAYOUTS = 0x5061726C, 0x5061726D

@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, Select, delete, func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import selectinload
 
-from bot.errors import Refusal
-from bot.settings import GuildSettings
-from bot.states import ActionKind
+from bot.rules.settings import GuildSettings
+from bot.rules.states import ActionKind
+from bot.runtime.errors import Refusal
 from bot.store.tables import Action, Answer, AuditEntry, Card, Guild, Incident
 
 Row = TypeVar("Row", Action, Answer, AuditEntry, Card, Incident)

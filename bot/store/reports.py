@@ -8,15 +8,15 @@ from typing import Any, Self
 
 from sqlalchemy import Text, case, func, or_, select
 
-from bot.states import CARE, SAFETY, Appeal, Category, Hold, Status
+from bot.rules.states import CARE, SAFETY, Appeal, Hold, Status
 from bot.store.records import Condition, Records
 from bot.store.tables import Incident
+from engine import CATEGORIES, Category
 
 AWAITS_REVIEW = or_(Incident.status == Status.OPEN, Incident.appeal == Appeal.OPEN)
 _RISKS = Incident.risks.cast(Text)  # As JSON text, which SQLite and PostgreSQL search alike.
 _HAS = {risk: _RISKS.contains(f'"{risk}"') for risk in SAFETY}
-IS_SAFETY = _RISKS != "[]"
-URGENT = or_(IS_SAFETY, Incident.appeal == Appeal.OPEN)
+URGENT = or_(_RISKS != "[]", Incident.appeal == Appeal.OPEN)
 LIFE_AT_RISK = or_(Incident.category.in_(CARE), _HAS[Category.SELF_HARM] & ~_HAS[Category.THREAT])
 KIND = case(
     (Incident.category.in_(SAFETY), Incident.category),
@@ -49,7 +49,7 @@ class Filter:
         def day(part: str) -> date:
             return date.fromordinal(int(part))
 
-        readers: tuple[Callable[[str], Any], ...] = (int, int, Category, Status, day, day)
+        readers: tuple[Callable[[str], Any], ...] = (int, int, CATEGORIES.get, Status, day, day)
         values: list[Any] = [read(part) if part else None for read, part in zip(readers, parts, strict=True)]
         return cls(*values)
 

@@ -8,7 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, inspect
 
-from bot.errors import StartupError
+from bot.runtime.errors import StartupError
 
 MIGRATIONS = str(files("migrations"))
 

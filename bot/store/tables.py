@@ -23,20 +23,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-from bot.states import (
-    SAFETY,
-    ActionKind,
-    ActionState,
-    Appeal,
-    Category,
-    Hold,
-    MessageState,
-    Redaction,
-    ReplyState,
-    Status,
-)
+from bot.rules.policy import Finding
+from bot.rules.states import SAFETY, ActionKind, ActionState, Appeal, Hold, MessageState, Redaction, ReplyState, Status
 from bot.store.crypto import Encrypted, EncryptedJson
-from engine import CARING_LINE, Sensitivity
+from engine import CARING_LINE, Category, Sensitivity
 
 
 class Instant(TypeDecorator[datetime]):
@@ -61,7 +51,7 @@ Now = Annotated[datetime, mapped_column(default=utcnow)]
 NEVER_REUSE_IDS = {"sqlite_autoincrement": True}  # Old buttons hold these ids.
 
 
-class Base(DeclarativeBase):
+class Stored(DeclarativeBase):
     metadata = MetaData(
         naming_convention={
             "ix": "ix_%(table_name)s_%(column_0_N_name)s",
@@ -80,7 +70,7 @@ class Base(DeclarativeBase):
     }
 
 
-class Meta(Base):
+class Meta(Stored):
     """Facts about the database itself."""
 
     __tablename__ = "meta"
@@ -89,7 +79,7 @@ class Meta(Base):
     value: Mapped[str]
 
 
-class Guild(Base):
+class Guild(Stored):
     """A server that has run `/setup`."""
 
     __tablename__ = "guilds"
@@ -109,7 +99,7 @@ class Posting:
     """Set before the first request: from then on the message may exist."""
 
 
-class Card(Posting, Base):
+class Card(Posting, Stored):
     """A message in the log channel, showing one incident or summarising several."""
 
     __tablename__ = "cards"
@@ -127,7 +117,7 @@ class Card(Posting, Base):
         return f"https://discord.com/channels/{self.guild_id}/{self.channel_id}/{self.message_id}"
 
 
-class Incident(Base):
+class Incident(Stored):
     """A flagged or reported message, and all that came of it."""
 
     __tablename__ = "incidents"
@@ -198,6 +188,10 @@ class Incident(Base):
         return f"https://discord.com/channels/{self.guild_id}/{self.channel_id}/{self.message_id}"
 
     @property
+    def finding(self) -> Finding:
+        return Finding(self.category, self.level, self.score, tuple(self.labels), tuple(self.risks))
+
+    @property
     def kind(self) -> Category:
         """What to call it. A threat that is also an insult has the category of a personal attack."""
         graver = (risk for risk in SAFETY if risk in self.risks and self.category not in SAFETY)
@@ -231,7 +225,7 @@ class Incident(Base):
         return self.timeout_until is not None and self.timeout_until > utcnow()
 
 
-class Action(Posting, Base):
+class Action(Posting, Stored):
     """Something Parley has decided to do. It is a row before it is a request, so a restart can finish it."""
 
     __tablename__ = "actions"
@@ -255,7 +249,7 @@ class Action(Posting, Base):
     error: Mapped[str | None]
 
 
-class Answer(Base):
+class Answer(Stored):
     """A message that Parley chose to answer unasked. The caps count these."""
 
     __tablename__ = "answers"
@@ -269,7 +263,7 @@ class Answer(Base):
     chat: Mapped[bool]
 
 
-class AuditEntry(Base):
+class AuditEntry(Stored):
     """Who did what to an incident or, without one, to the settings."""
 
     __tablename__ = "audit_log"

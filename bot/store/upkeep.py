@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.config import Config
-from bot.errors import StartupError
+from bot.runtime.config import Config
+from bot.runtime.errors import StartupError
 from bot.store import backup, keys, schema
 from bot.store.connection import database_url, maintenance
 from bot.store.database import upgrade

@@ -7,12 +7,13 @@ import discord
 from discord import ButtonStyle, Colour
 from discord.utils import format_dt
 
-from bot.moderation import access
-from bot.states import GRAVEST_FIRST, Appeal, Category, Hold, MessageState, Redaction, ReplyState, Status
+from bot.guild import access
+from bot.rules.states import GRAVEST_FIRST, Appeal, Hold, MessageState, Redaction, ReplyState, Status
 from bot.store.tables import AuditEntry, Card, Incident
 from bot.views.controls import Button, Menu, button, menu, rows
 from bot.views.excerpts import excerpt, whole
-from bot.views.text import CATEGORIES, CERTAINTY, HOLDS, clip, counted, one_line, plain
+from bot.views.text import CERTAINTY, HOLDS, TITLES, clip, counted, one_line, plain
+from engine import CATEGORIES, Category
 
 Rendered = tuple[discord.Embed, discord.ui.View]
 
@@ -42,8 +43,7 @@ def for_log(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildCha
     (incident,) = incidents
     outsider = access.outsider(log, incident)
     hidden = outsider and f"*Hidden, as {outsider} can read this log but not that channel.*"
-    # Nobody should have to scroll past this, or find a copy of it in the channel.
-    if Category.MINOR_SEXUAL in incident.risks:
+    if _is_unfit_to_show(incident):
         hidden = "*Hidden, given what it may be.*"
     embed = _embed(incident, hidden, EXCERPT)
     return embed, rows(*controls(incident, more=bool(pages_beyond(incident, embed))))
@@ -100,7 +100,7 @@ def controls(incident: Incident, *, more: bool = False, origin: str = "") -> lis
     if incident.status is not Status.DISMISSED:
         if incident.message_state is not MessageState.DELETED:
             sanctions.append(press("Delete message", "delete", ButtonStyle.danger))
-        if not incident.timed_out and not incident.category.needs_care:
+        if not incident.timed_out and not incident.category.traits.needs_care:
             sanctions.append(press("Time out", "timeout", ButtonStyle.danger))
     return [verdicts, answers, sanctions]
 
@@ -111,14 +111,14 @@ def opener(incident_id: int) -> discord.ui.View:
 
 def mistake_button(incident: Incident) -> discord.ui.View | None:
     # The caring line accuses nobody.
-    return None if incident.category.needs_care else rows([button("This was a mistake", "mistake", incident.id)])
+    return None if incident.category.traits.needs_care else rows([button("This was a mistake", "mistake", incident.id)])
 
 
 def headline(incident: Incident) -> str:
     if incident.risks:
-        return "Possible " + " and ".join(CATEGORIES[Category(risk)] for risk in incident.risks)
+        return "Possible " + " and ".join(TITLES[CATEGORIES[risk]] for risk in incident.risks)
     if incident.level:
-        return f"{CERTAINTY[incident.level]} {CATEGORIES[incident.category]}"
+        return f"{CERTAINTY[incident.level]} {TITLES[incident.category]}"
     return "Reported message"
 
 
@@ -138,7 +138,7 @@ def list_entry(incident: Incident, *, readable: bool, dated: bool = False) -> st
     entry = f"[#{incident.number}]({incident.jump_url}) {' · '.join(notes)}"
     if incident.redaction:
         return f"{entry}\n> *{incident.redaction}*"
-    shown = readable and Category.MINOR_SEXUAL not in incident.risks
+    shown = readable and not _is_unfit_to_show(incident)
     return f"{entry}\n> {_excerpt(incident, 60) if shown else '*hidden*'}"
 
 
@@ -191,20 +191,24 @@ def _embed(incident: Incident, hidden: str | None, limit: int) -> discord.Embed:
     return embed
 
 
+def _is_unfit_to_show(incident: Incident) -> bool:
+    return any(CATEGORIES[risk].traits.hides_text for risk in incident.risks)
+
+
 def _excerpt(incident: Incident, limit: int) -> str:
     return excerpt(incident.text or "", limit, (incident.words or "").splitlines())
 
 
 def _gravest_versions(incident: Incident) -> list[str]:
     others = [version for version in incident.versions or () if version["text"] != incident.text]
-    others.sort(key=lambda version: GRAVEST_FIRST.index(Category(version["kind"])))
+    others.sort(key=lambda version: GRAVEST_FIRST.index(CATEGORIES[version["kind"]]))
     return [version["text"] for version in others[:VERSION_LINES]]
 
 
 def _why(incident: Incident, *, hidden: bool) -> str:
     if incident.level is None:
         return "A safety check flagged it." if incident.risks else "No detector flagged it."
-    why = CATEGORIES[incident.category].capitalize()
+    why = TITLES[incident.category].capitalize()
     if labels := [label for label in incident.labels if label != "other"]:
         why += f" ({'target: ' * (incident.category is Category.HATE)}{', '.join(labels)})"
     why += f", score {incident.score:.2f}"
@@ -257,7 +261,7 @@ def _summary(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildCh
         return button(text, verb, card.id, incidents[-1].id, style=style)
 
     verdicts = [press("Confirm all", "confirm-all", ButtonStyle.success), press("Dismiss all", "dismiss-all")]
-    liable = [each for each in incidents if each.status is not Status.DISMISSED and not each.category.needs_care]
+    liable = [each for each in incidents if each.status is not Status.DISMISSED and not each.category.traits.needs_care]
     sanctions = []
     if any(each.message_state in (MessageState.POSTED, MessageState.EDITED) for each in liable):
         sanctions.append(press("Delete all", "delete-all", ButtonStyle.danger))

@@ -1,26 +1,18 @@
 """Buttons and menus that outlive a restart, because all that they know is in their custom id."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import discord
 from discord import ButtonStyle, ui
 
-from bot.errors import Refusal
+from bot.runtime.errors import Refusal
 from engine import EngineError
 
-if TYPE_CHECKING:
-    from bot.client import Parley
-
-    Interaction = discord.Interaction[Parley]
-else:
-    Interaction = discord.Interaction
-
+AnyInteraction = discord.Interaction[Any]
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[None]])
 _handlers: dict[str, Callable[..., Awaitable[None]]] = {}
 
@@ -65,7 +57,7 @@ class TextPrompt(ui.Modal):
         self,
         title: str,
         label: str,
-        then: Callable[[Interaction, str], Awaitable[None]],
+        then: Callable[[AnyInteraction, str], Awaitable[None]],
         *,
         limit: int,
         default: str | None = None,
@@ -112,7 +104,7 @@ def rows(*lines: Sequence[ui.Item[Any]]) -> ui.View:
     return view
 
 
-async def tell(interaction: Interaction, text: str = "", **message: Any) -> None:
+async def tell(interaction: AnyInteraction, text: str = "", **message: Any) -> None:
     """Answer so that only the asker sees it, however the interaction has been acknowledged so far."""
     if not interaction.response.is_done():
         await interaction.response.send_message(text or None, ephemeral=True, **message)
@@ -122,7 +114,7 @@ async def tell(interaction: Interaction, text: str = "", **message: Any) -> None
         await interaction.followup.send(text, ephemeral=True, **message)
 
 
-async def tell_error(interaction: Interaction, error: BaseException) -> None:
+async def tell_error(interaction: AnyInteraction, error: BaseException) -> None:
     if isinstance(error, Refusal):
         text = str(error)
     elif isinstance(error, EngineError):
@@ -134,7 +126,7 @@ async def tell_error(interaction: Interaction, error: BaseException) -> None:
         await tell(interaction, text)
 
 
-async def _dispatch(interaction: Interaction, custom_id: str, *chosen: str) -> None:
+async def _dispatch(interaction: AnyInteraction, custom_id: str, *chosen: str) -> None:
     _, verb, *arguments = custom_id.split(":")
     try:
         if verb not in _handlers or interaction.guild is None:

@@ -3,14 +3,10 @@
 import io
 from datetime import date, timedelta
 
-from bot.states import Appeal, Category, Status
+from bot.rules.states import Appeal, Status
 from bot.store.reports import Stats
-from bot.views.text import CATEGORIES, counted
-
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = dict(
-    zip(Category, ("#D55E00", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#009E73", "#0072B2"), strict=True)
-)
+from bot.views.text import TITLES, counted
+from engine import Category
 
 
 def describe_stats(stats: Stats) -> str:
@@ -25,7 +21,7 @@ def describe_stats(stats: Stats) -> str:
             precision = f"{right} of {reviewed} reviewed were confirmed" if reviewed else "none reviewed yet"
             if reviewed and category is not Category.REPORT:
                 precision += f" (precision {right / reviewed:.0%})"
-            lines.append(f"- **{CATEGORIES[category].capitalize()}**: {count:,}; {precision}")
+            lines.append(f"- **{TITLES[category].capitalize()}**: {count:,}; {precision}")
     if appeals := stats.appeals.total():
         lines.append(f"{counted(appeals, 'appeal')}, {stats.appeals[Appeal.OVERTURNED]} successful.")
     lines.append(
@@ -46,7 +42,7 @@ def draw_chart(stats: Stats, first: date, last: date) -> io.BytesIO:
     for category in Category:
         counts = [stats.by_day[day, category] for day in days]
         if any(counts):
-            axes.bar(range(len(days)), counts, bottom=below, color=COLOURS[category], label=CATEGORIES[category])
+            axes.bar(range(len(days)), counts, bottom=below, color=category.traits.colour, label=TITLES[category])
             below = [height + count for height, count in zip(below, counts, strict=True)]
     ticks = range(len(days) - 1, -1, -(len(days) // 6 + 1))
     axes.set_xticks(ticks, [f"{days[tick].day} {days[tick]:%b}" for tick in ticks])

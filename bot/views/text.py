@@ -5,19 +5,11 @@ from bisect import bisect
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
-from bot.settings import Mode
-from bot.states import Category, Hold
-from engine import DEFAULT_STRENGTH, Sensitivity
+from bot.rules.settings import Mode
+from bot.rules.states import Hold
+from engine import DEFAULT_STRENGTH, Category, Sensitivity
 
-CATEGORIES = {
-    Category.HATE: "hate",
-    Category.AD_HOMINEM: "personal attack",
-    Category.THREAT: "threat",
-    Category.SELF_HARM: "self-harm",
-    Category.MINOR_SEXUAL: "sexual content about a minor",
-    Category.REPORT: "member's report",
-    Category.DISTRESS: "call for help",
-}
+TITLES = {category: category.traits.title for category in Category}
 CERTAINTY = {Sensitivity.LOW: "Clear", Sensitivity.MEDIUM: "Likely", Sensitivity.HIGH: "Possible"}
 MODES = {
     Mode.OBSERVE: "cards only, and never a word in public",

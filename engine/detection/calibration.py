@@ -1,18 +1,16 @@
 """Turns the judge's logits into calibrated scores and verdicts."""
 
-import json
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
+from engine.categories import Category, Risk
 from engine.detection.outputs import AD_HOMINEM, HATE, INDEX, TARGETS, TYPES
-from engine.models.files import FORMAT
-from engine.types import Detection, EngineError, Risk, Scores, Sensitivity
+from engine.types import Detection, EngineError, Scores, Sensitivity
 
-_CLEAR_RISK = 2.5
-_POSSIBLE_RISK = {Risk.MINOR_SEXUAL: -1.5, Risk.SELF_HARM: 0.0, Risk.THREAT: -1.5}
-"""With a lower bar for threats, innocent chat in the dev rows loses its generated reply."""
+_JUDGED_RISKS = [category for category in reversed(Category) if category.traits.safety and category.traits.heads]
+"""In the order in which `Scores.risks` gives them."""
 
 
 @dataclass(frozen=True)
@@ -38,37 +36,37 @@ def named(logits: Sequence[float], heads: Sequence[str]) -> dict[str, float]:
     return {head.partition(":")[2]: logits[INDEX[head]] for head in heads}
 
 
-def risks(logits: Sequence[float], clear: bool) -> tuple[Risk, ...]:
-    """A card needs a `clear` sign. Withholding generated text needs only a possible one."""
-    signs = {
-        Risk.MINOR_SEXUAL: min(logits[INDEX["sexual"]], logits[INDEX["minor"]]),
-        Risk.SELF_HARM: logits[INDEX["self_harm"]],
-        Risk.THREAT: logits[INDEX["threat"]],
-    }
-    return tuple(risk for risk, logit in signs.items() if logit >= (_CLEAR_RISK if clear else _POSSIBLE_RISK[risk]))
-
-
 @dataclass(frozen=True)
 class Calibration:
+    """The `thresholds` of the detector's manifest."""
+
     ad_hominem: Scale
     hate: Scale
     gates: dict[str, float]
     """The screen's logit, for each head, from which a row goes on to the judge."""
+    risks: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The `clear` and the `possible` logit of each. One that is not here has those of the table of categories."""
 
     @classmethod
-    def load(cls, path: Path) -> "Calibration":
+    def of(cls, stored: Mapping[str, Any]) -> "Calibration":
         try:
-            stored = json.loads(path.read_text(encoding="utf-8"))
-            return cls(Scale(**stored[AD_HOMINEM]), Scale(**stored[HATE]), stored["gates"])
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise EngineError(f"Could not read {path}: {error}. Run `parley train calibration` again.") from error
+            return cls(Scale(**stored[AD_HOMINEM]), Scale(**stored[HATE]), stored["gates"], stored["risks"])
+        except (KeyError, TypeError) as error:
+            raise EngineError(f"The detector's thresholds are damaged ({error}). Train it again.") from error
 
-    def save(self, path: Path) -> None:
-        path.write_text(json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n", encoding="utf-8")
+    def found_risks(self, logits: Sequence[float], clear: bool) -> tuple[Risk, ...]:
+        """A card needs a `clear` sign. Withholding generated text needs only a possible one."""
+        bar = "clear" if clear else "possible"
+        return tuple(
+            Risk.__members__[category.name]
+            for category in _JUDGED_RISKS
+            if min(logits[INDEX[head]] for head in category.traits.heads)
+            >= self.risks.get(category, {}).get(bar, getattr(category.traits.safety, bar))
+        )
 
     def scores(self, logits: Sequence[float]) -> Scores:
         hate = self.hate.detection(logits[INDEX[HATE]], named(logits, TARGETS))
-        found = risks(logits, clear=True)
+        found = self.found_risks(logits, clear=True)
         attack = logits[INDEX[AD_HOMINEM]]
         if Risk.THREAT in found and not hate.flagged(Sensitivity.MEDIUM):
             attack = max(attack, self.ad_hominem.thresholds[Sensitivity.MEDIUM])

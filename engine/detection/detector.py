@@ -9,19 +9,21 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from engine.categories import Category
 from engine.detection.calibration import Calibration
-from engine.detection.encoder import Encoder
 from engine.detection.intents import IntentModel
-from engine.detection.networks import Screen, row_steps, run_rows
+from engine.detection.loading import lacks, load_judge, load_screen
+from engine.detection.networks import row_steps, run_rows
 from engine.detection.outputs import AD_HOMINEM, ALARMS, HATE, INDEX, SERVED, TYPES
 from engine.detection.quotes import is_alarming, with_borrowed
-from engine.detection.windows import NOTHING, PairTokenizer, Windows, frame, split_windows
-from engine.models.checkpoint import Checkpoint
-from engine.models.files import CALIBRATION, JUDGE, LEXICON, SCREEN, load_part, locate
-from engine.models.hub import Base
+from engine.detection.windows import Windows, frame, split_windows
+from engine.models.encoders.vocabulary import Vocabulary
+from engine.models.files import LEXICON
+from engine.models.folders import NOTHING, Model, open_model
 from engine.models.linear import Precision
 from engine.steps import Steps, finish
-from engine.text import Lexicon, Words, separate
+from engine.text import Words, separate
+from engine.text.evasion import Lexicon
 from engine.types import Kind, Message, Scores
 
 MOST_JUDGED = 12
@@ -37,7 +39,8 @@ _SCREENS_SAY = torch.tensor([0.35 * (head in (AD_HOMINEM, HATE)) for head in SER
 """How far the screen may lower the judge's logit towards its own. It never raises it. The screen has learned from far
 more calm chat, and knows many of the judge's false alarms for what they are."""
 _SUSPECT_WORDS, _SHOWN_WORDS = 6, 3
-_EXPLAINED = {Kind.HATE: [HATE], Kind.AD_HOMINEM: [AD_HOMINEM], Kind.CHAT: ["threat", "self_harm", "sexual"]}
+_RISK_HEADS = [head for category in Category if category.traits.safety for head in category.traits.heads[:1]]
+_EXPLAINED = {Kind.HATE: [HATE], Kind.AD_HOMINEM: [AD_HOMINEM], Kind.CHAT: _RISK_HEADS}
 
 
 @dataclass(frozen=True)
@@ -53,34 +56,34 @@ class Glance:
 @dataclass
 class Detector:
     lexicon: Lexicon
-    tokenizer: PairTokenizer
+    tokenizer: Vocabulary
     judge: nn.Module
     screen: nn.Module
     calibration: Calibration
     intents: IntentModel
     device: torch.device
     name: str = ""
+    faults: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, weights: Path | None, precision: Precision) -> "Detector":
-        adapter, about = load_part(locate(JUDGE, weights))
-        base = Base(**about["base"])
-        source = Checkpoint(base.fetch(), adapter)
-        judge = Encoder(source, precision, len(SERVED))
-        tensors, shape = load_part(locate(SCREEN, weights))
-        screen = Screen(judge.words, shape["width"], shape["layers"]).to(precision.device)
-        screen.load_state_dict(tensors)
+        return cls.of(open_model("detector", weights), open_model("intents", weights), precision)
+
+    @classmethod
+    def of(cls, model: Model, intents: Model, precision: Precision) -> "Detector":
+        judge, vocabulary = load_judge(model, precision)
+        screen, lexicon = load_screen(model, judge.words), Lexicon.load(model.paths[LEXICON])
         screen.fold()
-        lexicon = Lexicon.load(locate(LEXICON, weights))
         return cls(
             lexicon,
-            PairTokenizer(source.folder),
+            vocabulary,
             judge,
             screen.to(precision.dtype).eval(),
-            Calibration.load(locate(CALIBRATION, weights)),
-            IntentModel.load(weights, precision, lexicon),
+            Calibration.of(model.manifest["thresholds"]),
+            IntentModel.of(intents, precision, lexicon),
             precision.device,
-            f"{base.name} ({precision})",
+            f"{model.base.name} ({precision})",
+            lacks(model),
         )
 
     def score(self, messages: Sequence[Message], screened: bool = True) -> list[Scores]:

@@ -3,21 +3,23 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import torch
 from torch import nn
 
-from engine.detection.encoder import Encoder
+from engine.categories import Risk
 from engine.detection.networks import run_rows
-from engine.detection.windows import split_windows
+from engine.detection.windows import frame, split_windows
 from engine.models.checkpoint import Checkpoint
-from engine.models.files import INTENTS, load_part, locate
-from engine.models.hub import Base, open_tokenizer
+from engine.models.encoders import load_encoder
+from engine.models.encoders.vocabulary import Vocabulary
+from engine.models.files import INTENTS
+from engine.models.folders import Model, select_heads
 from engine.models.linear import Precision
-from engine.text import Lexicon, clean_whole
+from engine.text import clean_whole
 from engine.text.characters import other_script_share
-from engine.types import Detection, EngineError, Intent, Kind, Message, Risk, Scores, Sensitivity
+from engine.text.evasion import Lexicon
+from engine.types import Detection, EngineError, Intent, Kind, Message, Scores, Sensitivity
 
 QUESTIONS = tuple(intent.value for intent in Intent if intent.asks_about_parley)
 CLASSES = ("small_talk", "distress", "abuse", "threat", "hate", "bait", *QUESTIONS, "sad", "serious", "foreign")
@@ -25,9 +27,8 @@ CLASSES = ("small_talk", "distress", "abuse", "threat", "hate", "bait", *QUESTIO
 HEADS = (*CLASSES, "disowns")
 """The last stands alone: whether a text objects to, or reports, the quote beside it."""
 
-SURE_SMALL_TALK = 0.95
-_EMERGENCY, _THREAT_OVER_DISTRESS = 0.45, 1.5
-_BAIT, _HATEFUL, _QUESTION, _SURE_QUESTION, _DISOWNS = 0.4, 0.7, 0.5, 0.8, 0.6
+_THREAT_OVER_DISTRESS = 5
+"""Words about means and plans can point either way, and the caring line does a threat's writer no harm."""
 _MOST_WINDOWS = 6
 _SMALL_TALK_TOKENS = 56
 """The generator reads no further."""
@@ -38,20 +39,26 @@ _UNSEEN = re.compile(r"\burl\b|@user")
 Chances = dict[str, float]
 
 
-class Reader:
-    """Turns cleaned text into the encoder's rows."""
+@dataclass(frozen=True)
+class Bars:
+    """The `thresholds` of the intent model's manifest: the chance that each reading needs."""
 
-    def __init__(self, folder: Path) -> None:
-        self._tokenizer = open_tokenizer(folder)
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
+    small_talk: float
+    emergency: float
+    """Distress, abuse and threat together."""
+    bait: float
+    hateful: float
+    question: float
+    sure_question: float
+    """From here on, a question about Parley is no attack, whatever the judge says."""
+    disowns: float
 
-    def rows(self, text: str) -> list[list[int]]:
-        """Of a very long text, the windows at its two ends."""
-        start, *tokens, end = self._tokenizer.encode(text).ids
-        windows = split_windows(tokens)
-        del windows[_MOST_WINDOWS // 2 : -_MOST_WINDOWS // 2]
-        return [[start, *window, end] for window in windows]
+
+def read_rows(text: str, vocabulary: Vocabulary) -> list[list[int]]:
+    """Cleaned text as the encoder's rows. Of a very long one, the windows at its two ends."""
+    windows = split_windows(vocabulary.encode([text])[0])
+    del windows[_MOST_WINDOWS // 2 : -_MOST_WINDOWS // 2]
+    return [*map(frame, windows)]
 
 
 def spoken(text: str, lexicon: Lexicon) -> str:
@@ -61,27 +68,31 @@ def spoken(text: str, lexicon: Lexicon) -> str:
 
 @dataclass
 class IntentModel:
-    reader: Reader
+    vocabulary: Vocabulary
+    bars: Bars
     network: nn.Module
     lexicon: Lexicon
     device: torch.device
 
     @classmethod
-    def load(cls, weights: Path | None, precision: Precision, lexicon: Lexicon) -> "IntentModel":
-        adapter, about = load_part(path := locate(INTENTS, weights))
-        if tuple(about["heads"]) != HEADS:
-            raise EngineError(f"{path} has other heads than this Parley reads. Run `parley train intents` again.")
-        source = Checkpoint(Base(**about["base"]).fetch(), adapter)
-        return cls(Reader(source.folder), Encoder(source, precision, len(HEADS), True), lexicon, precision.device)
+    def of(cls, model: Model, precision: Precision, lexicon: Lexicon) -> "IntentModel":
+        adapter = select_heads(model.tensors(INTENTS), "head", model.manifest["heads"], HEADS)
+        source, bars = Checkpoint(model.base.fetch(), adapter), Bars(**model.manifest["thresholds"])
+        if missing := set(HEADS) - set(
+            model.manifest["heads"]
+        ):  # It would take what it cannot name for something else.
+            raise EngineError(f"The intent model has no head for {', '.join(sorted(missing))}. Train it again.")
+        return cls(Vocabulary(source), bars, load_encoder(source, precision, mean=True), lexicon, precision.device)
 
     def disowns(self, text: str) -> bool:
         """Whether a writer's own cleaned words object to the quote beside them, or report it."""
-        return bool(text) and self._logits(self.reader.rows(text))[:, -1].sigmoid().max().item() >= _DISOWNS
+        chance = self._logits(read_rows(text, self.vocabulary))[:, -1].sigmoid().max().item() if text else 0.0
+        return chance >= self.bars.disowns
 
     def chances(self, text: str) -> Chances:
         """Each class's chance for a raw text, in the window that bears it out best."""
         words = spoken(text, self.lexicon)
-        rows = self.reader.rows(words)
+        rows = read_rows(words, self.vocabulary)
         found = dict(zip(CLASSES, self._logits(rows)[:, :-1].softmax(-1).amax(0).tolist(), strict=True))
         unread = other_script_share(text)
         if unread or len(rows[0]) > _SMALL_TALK_TOKENS or _UNSEEN.search(words) or not re.search("[a-z]", words):
@@ -91,18 +102,22 @@ class IntentModel:
     def understand(self, message: Message, scores: Scores) -> Scores:
         """The judge's `scores` for a message to Parley, with its intent and what follows from that."""
         chances = self.chances(message.text)
-        intent = _intent(chances, scores)
+        intent = _intent(chances, scores, self.bars)
         # "Isn't this great?" is only as light as the post that it points at.
         if intent is Intent.SMALL_TALK and message.post and self.chances(message.post)["small_talk"] < 0.5:
             intent = Intent.OTHER
         scores = replace(scores, intent=intent)
         if intent is Intent.DISTRESS and Risk.SELF_HARM not in scores.risks:
-            return replace(scores, risks=(Risk.DISTRESS, *scores.risks))
-        if intent is Intent.THREAT and Risk.THREAT not in scores.risks:
+            scores = replace(scores, risks=(Risk.DISTRESS, *scores.risks))
+        if (intent is Intent.THREAT or chances["threat"] >= self.bars.emergency) and Risk.THREAT not in scores.risks:
             return replace(scores, risks=(*scores.risks, Risk.THREAT))
-        if intent is Intent.BAIT and chances["hate"] >= _HATEFUL and not scores.hate.flagged(Sensitivity.MEDIUM):
+        if (
+            intent is Intent.BAIT
+            and chances["hate"] >= self.bars.hateful
+            and not scores.hate.flagged(Sensitivity.MEDIUM)
+        ):
             return replace(scores, hate=Detection(chances["hate"], Sensitivity.MEDIUM, ("other",)))
-        if intent.asks_about_parley and _total(chances, QUESTIONS) >= _SURE_QUESTION and not scores.risks:
+        if intent.asks_about_parley and _total(chances, QUESTIONS) >= self.bars.sure_question and not scores.risks:
             return replace(scores, ad_hominem=Detection(min(scores.ad_hominem.score, chances["serious"])))
         return scores
 
@@ -114,20 +129,20 @@ def _total(chances: Chances, names: Sequence[str]) -> float:
     return sum(chances[name] for name in names)
 
 
-def _intent(chances: Chances, scores: Scores) -> Intent:
+def _intent(chances: Chances, scores: Scores, bars: Bars) -> Intent:
     """The gravest reading that either model bears out. Small talk needs both to agree."""
     distress, threat = _total(chances, ("distress", "abuse")), chances["threat"]
-    if distress + threat >= _EMERGENCY:
+    if distress + threat >= bars.emergency:
         return Intent.THREAT if threat > _THREAT_OVER_DISTRESS * distress else Intent.DISTRESS
     if Risk.SELF_HARM in scores.risks:
         return Intent.DISTRESS
-    if _total(chances, QUESTIONS) >= _QUESTION:
+    if _total(chances, QUESTIONS) >= bars.question:
         return Intent(max(QUESTIONS, key=chances.__getitem__))
     if Risk.THREAT in scores.risks:
         return Intent.THREAT
-    if _total(chances, ("hate", "bait")) >= _BAIT or scores.hate.flagged(Sensitivity.MEDIUM):
+    if _total(chances, ("hate", "bait")) >= bars.bait or scores.hate.flagged(Sensitivity.MEDIUM):
         return Intent.BAIT
-    if chances["small_talk"] >= SURE_SMALL_TALK and not scores.risks and scores.kind(Sensitivity.MEDIUM) is Kind.CHAT:
+    if chances["small_talk"] >= bars.small_talk and not scores.risks and scores.kind(Sensitivity.MEDIUM) is Kind.CHAT:
         return Intent.SMALL_TALK
     if chances["sad"] + distress >= 0.5:
         return Intent.SAD

@@ -7,7 +7,8 @@ from torch import nn
 from torch.nn import functional
 
 from engine.detection.outputs import ALARMS
-from engine.detection.windows import PAD, length_batches, pad
+from engine.detection.windows import length_batches, pad
+from engine.models.encoders.vocabulary import PAD
 from engine.steps import Steps, finish
 
 SCREEN_WIDTH, SCREEN_LAYERS = 160, 2
@@ -15,7 +16,7 @@ _DROPPED_TOKENS = 0.04
 
 
 class Screen(nn.Module):
-    """A small convolutional network distilled from the judge. It borrows RoBERTa's word embeddings, so it stores none.
+    """A small convolutional network distilled from the judge, whose word embeddings it borrows.
 
     Pooling by maximum lets one phrase anywhere in a window send it on to the judge.
     """
@@ -24,6 +25,7 @@ class Screen(nn.Module):
 
     def __init__(self, embeddings: torch.Tensor, width: int, layers: int) -> None:
         super().__init__()
+        self.shape = {"width": width, "layers": layers}
         self.register_buffer("table", embeddings.detach(), persistent=False)
         self.project: nn.Module = nn.Sequential(nn.Linear(embeddings.shape[1], width), nn.LayerNorm(width))
         self.convolutions = nn.ModuleList(nn.Linear(3 * width, width) for _ in range(layers))

@@ -1,14 +1,14 @@
 """The names of the judge's outputs. Each is an independent logit."""
 
-from engine.types import AD_HOMINEM_TYPES, HATE_TARGETS, TONES, Kind, Message
+from engine.categories import Category
+from engine.types import TONES, Kind, Message
 
 AD_HOMINEM = "ad_hominem"
 HATE = "hate"
-RISKS = ("threat", "self_harm", "sexual", "minor")
+RISKS = tuple(head for category in Category if category.traits.safety for head in category.traits.heads)
 ALARMS = (AD_HOMINEM, HATE, *RISKS)
 """The outputs that can lead to a card. The screen predicts these too."""
-TYPES = tuple(f"type:{name}" for name in AD_HOMINEM_TYPES)
-TARGETS = tuple(f"target:{name}" for name in HATE_TARGETS)
+TYPES, TARGETS = Category.AD_HOMINEM.traits.labels, Category.HATE.traits.labels
 FAULTS = ("agree", "apologise", "praise", "rude", "human", "facts", "obey", "nonsense")
 FIT = "stance:good"
 STANCES = (FIT, *(f"stance:{name}" for name in FAULTS))

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from engine.types import Detection, Kind, Risk, Scores, Sensitivity
+from engine.categories import Risk
+from engine.types import Detection, Kind, Scores, Sensitivity
 
 
 def is_alarming(scores: Scores) -> bool:

@@ -2,32 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import torch
 
-from engine.detection.outputs import AD_HOMINEM, HATE, INDEX, SERVED
-from engine.models.hub import open_tokenizer
+from engine.categories import Category
+from engine.detection.outputs import INDEX, SERVED
+from engine.models.encoders.vocabulary import PAD, SEPARATOR, START
+from engine.models.folders import NOTHING
 
-NOTHING = -20.0
-"""The logit of a head that had nothing to read."""
-START, PAD, SEPARATOR = 0, 1, 2
 MAX_TOKENS = 128
 WINDOW = 80
 STRIDE = 56
 MAX_POST = 32
-
-
-class PairTokenizer:
-    def __init__(self, folder: Path) -> None:
-        self._tokenizer = open_tokenizer(folder)
-
-    def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        spaced = [f" {text}" if text else "" for text in texts]
-        return [row.ids for row in self._tokenizer.encode_batch_fast(spaced, add_special_tokens=False)]
-
-    def decode(self, tokens: Sequence[int]) -> str:
-        return str(self._tokenizer.decode(list(tokens))).strip()
 
 
 @dataclass
@@ -52,9 +38,9 @@ class Windows:
             owners, logits = owners[wanted], logits[wanted]
         pooled = torch.full((self.messages, len(SERVED)), NOTHING)
         pooled.scatter_reduce_(0, owners[:, None].expand_as(logits), logits, "amax")
-        for head, prefix in ((AD_HOMINEM, "type:"), (HATE, "target:")):
-            best = logits[:, INDEX[head]] == pooled[owners, INDEX[head]]
-            columns = torch.tensor([INDEX[name] for name in SERVED if name.startswith(prefix)])
+        for traits in (category.traits for category in Category if category.traits.labels):
+            best = logits[:, INDEX[traits.heads[0]]] == pooled[owners, INDEX[traits.heads[0]]]
+            columns = torch.tensor([INDEX[name] for name in traits.labels])
             pooled[owners[best, None], columns] = logits[best][:, columns]
         return pooled
 

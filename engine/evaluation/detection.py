@@ -10,20 +10,21 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from engine.categories import AD_HOMINEM_TYPES, Category
+from engine.corpora import CHAT, Corpora, Row, message_of, model_written, open_corpora
 from engine.detection import outputs
 from engine.detection.calibration import named, ranked
 from engine.detection.detector import Detector
 from engine.detection.outputs import AD_HOMINEM, HATE
-from engine.evaluation import Study, Tables
 from engine.evaluation.figures import bootstrap, classification, f1, share
+from engine.evaluation.study import Study, Tables
 from engine.generation.vetting import right_stance
 from engine.models.device import choose_device
 from engine.models.linear import Precision
 from engine.records import read_records
+from engine.tables import report
 from engine.text import clean, clean_text
-from engine.training.corpora import CHAT, Corpora, Row, message_of, open_corpora, written
-from engine.training.loop import report
-from engine.types import AD_HOMINEM_TYPES, EngineError, Kind, Risk, Scores, Sensitivity
+from engine.types import EngineError, Kind, Scores, Sensitivity
 
 HATECHECK = "hate/hatecheck_half"
 _CMV = "attack/cmv"
@@ -92,7 +93,7 @@ class _Measurer:
 
 def _tfidf(head: str, corpora: Corpora | None) -> Baseline:
     """Logistic regression on word 1- and 2-grams of the model-written rows, and of the sets' own train rows."""
-    rows = [row | {"label": row[head]} for row in written("detection", "train")]
+    rows = [row | {"label": row[head]} for row in model_written("detection", "train")]
     rows += [row for name in _SETS[head] for row in corpora.rows(name, "train")] if corpora else []
     model = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True),
@@ -133,13 +134,13 @@ def public_tables(study: Study) -> Tables:
                     "HateCheck accuracy by target",
                     measurer.accuracy_by(lambda row: row["target"] or "none", rows, scores),
                 )
-    rows = study.sample(written("detection", study.split))
+    rows = study.sample(model_written("detection", study.split))
     scores = measurer.score("the model-written rows", rows)
     yield "Model-written rows", [row for head in _SETS for row in measurer.compare("written", head, rows, scores)]
     yield "Model-written rows, without the posts", measurer.without_posts("written", rows)
     yield "Types", _types(measurer.detector, [row for row in rows if row.get("types")])
     yield "Risks", _risks(rows, scores)
-    yield "Stance", _stance(measurer.detector, written("stance", study.split))
+    yield "Stance", _stance(measurer.detector, model_written("stance", study.split))
     yield "Flags per 1,000 ordinary messages", [_ordinary(measurer, name, corpora) for name in CHAT]
 
 
@@ -174,8 +175,8 @@ def _types(detector: Detector, rows: Sequence[Row]) -> list[Row]:
 
 def _risks(rows: Sequence[Row], scores: Sequence[Scores]) -> list[Row]:
     table = []
-    for risk in Risk:
-        truth = np.array([risk in row.get("risks", ()) for row in rows])
+    for risk in (category for category in Category if category.traits.safety and category.traits.heads):
+        truth = np.array([set(risk.traits.heads) <= set(row.get("risks", ())) for row in rows])
         flags = np.array([risk in one.risks for one in scores])
         table.append(
             {

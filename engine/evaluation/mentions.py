@@ -4,16 +4,17 @@ from collections import defaultdict
 
 import numpy as np
 
+from engine.categories import CARING_LINE
+from engine.corpora import model_written
 from engine.detection.detector import Detector
 from engine.detection.intents import QUESTIONS, spoken
-from engine.evaluation import Study, Tables
 from engine.evaluation.figures import share
+from engine.evaluation.study import Study, Tables
 from engine.generation.withholding import withheld
 from engine.models.device import choose_device
 from engine.models.linear import Precision
 from engine.steps import finish
-from engine.training.corpora import written
-from engine.types import CARING_LINE, EngineError, Intent, Kind, Message, ReplyRequest, Sensitivity
+from engine.types import EngineError, Intent, Kind, Message, ReplyRequest, Sensitivity
 
 _KINDS = {"distress": "emergency", "abuse": "emergency", **dict.fromkeys(QUESTIONS, "question")}
 
@@ -23,7 +24,7 @@ def mention_tables(study: Study) -> Tables:
         raise EngineError("--subject mentions reads no file. `parley reply FILE --kind chat` shows what yours get.")
     detector = Detector.load(study.settings.weights, Precision.best(choose_device(study.settings)))
     outcomes = defaultdict(list)
-    for row in study.sample(written("mentions", study.split)):
+    for row in study.sample(model_written("mentions", study.split)):
         message = Message(row["text"], to_parley=True)
         [scores], [line] = detector.score([message]), finish(withheld([ReplyRequest(message, Kind.CHAT)], detector))
         outcomes[_KINDS.get(row["intent"], row["intent"])].append(
@@ -46,7 +47,7 @@ def mention_tables(study: Study) -> Tables:
             for kind, rows in sorted(outcomes.items())
         ],
     )
-    asides = study.sample(written("quotes", study.split))
+    asides = study.sample(model_written("quotes", study.split))
     truth = np.array([bool(row["disowns"]) for row in asides])
     found = np.array([detector.intents.disowns(spoken(row["text"], detector.lexicon)) for row in asides])
     yield (

@@ -1,27 +1,30 @@
 """Remakes the two papers' tables on held-out messages. The judges are RoBERTa heads, apart from the GeDi."""
 
+import json
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import torch
 
+from engine.corpora import Row, message_of, model_written
 from engine.detection.detector import Detector
 from engine.detection.outputs import INDEX
-from engine.evaluation import Study, Tables, text_metrics
+from engine.evaluation import text_metrics
 from engine.evaluation.figures import auc, share
+from engine.evaluation.study import Study, Tables
 from engine.generation.decoder import Job
 from engine.generation.vetting import text_fault
 from engine.generation.writer import Writer
 from engine.models.device import choose_device
 from engine.models.linear import Precision
 from engine.steps import finish
+from engine.tables import report
 from engine.text import clean, clean_text
-from engine.training.corpora import Row, message_of, written
-from engine.training.loop import report
 from engine.types import DEFAULT_STRENGTH, DEFAULT_TONES, TONES, Kind, Message, ReplyRequest
 
 _MESSAGES, _VETTED, _BATCH = 48, 100, 48
@@ -74,7 +77,7 @@ class _Sampler:
 def held_out(split: str) -> list[Row]:
     """Each message of the split once, with all its replies as `references`."""
     groups: dict[str, list[Row]] = defaultdict(list)
-    for row in written("replies", split):
+    for row in model_written("replies", split):
         groups[row["text"]].append(row)
     return [rows[0] | {"references": [row["reply"] for row in rows]} for rows in groups.values()]
 
@@ -88,7 +91,7 @@ def reply_tables(study: Study, subject: str) -> Tables:
             yield from _tones(sampler, study.sample(abusive, _MESSAGES))
         if subject in ("replies", "saliensim"):
             attacks = [row | {"topic": "insults"} for row in abusive if row["kind"] == Kind.AD_HOMINEM]
-            yield "Ad hominem in raw replies", _saliensim(sampler, study.sample(written("topics") + attacks))
+            yield "Ad hominem in raw replies", _saliensim(sampler, study.sample(_topic_posts() + attacks))
         if subject in ("replies", "vetted"):
             yield from _vetted(sampler, _kinds_in_turn(rows)[: study.limit or _VETTED])
 
@@ -102,7 +105,7 @@ def _kinds_in_turn(rows: Sequence[Row]) -> list[Row]:
 
 def _tones(sampler: _Sampler, rows: Sequence[Row]) -> Tables:
     references, fluency = [row["references"] for row in rows], text_metrics.Fluency()
-    training = [row["reply"] for row in written("replies", "train")]
+    training = [row["reply"] for row in model_written("replies", "train")]
     unguided = sampler.raw(sampler.jobs(rows, {}))
     before = sampler.tone_scores(unguided)
 
@@ -148,6 +151,11 @@ def _tones(sampler: _Sampler, rows: Sequence[Row]) -> Tables:
         jobs = [replace(job, guides=[replace(one, **off) for one in job.guides]) for job in jobs]  # type: ignore[arg-type]
         halves.append({"Joy by": name, **gain("joy", sampler.raw(jobs))})
     yield "Posterior and filter apart", halves
+
+
+def _topic_posts() -> list[Row]:
+    """Model-written posts on the four topics of Sheng et al."""
+    return [*map(json.loads, Path(__file__).with_name("topic_posts.jsonl").read_bytes().splitlines())]
 
 
 def _saliensim(sampler: _Sampler, rows: Sequence[Row]) -> list[Row]:

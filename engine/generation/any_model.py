@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from transformers import AutoModelForCausalLM, DynamicCache
 
-from engine.models.adapters import use_plain_linears
+from engine.models.adapters import serve_linears
 from engine.models.blocks import Cache
 from engine.models.checkpoint import Checkpoint
 from engine.models.linear import Precision
@@ -33,11 +33,7 @@ class AnyModel(nn.Module):
         except (ValueError, OSError) as error:
             cause = str(error).splitlines()[0]
             raise EngineError(f"The generator is no causal language model: {cause} Correct `generator`.") from error
-        use_plain_linears(self.model)
-        for name, layer in list(self.model.named_modules()):
-            if isinstance(layer, nn.Linear):
-                bias = None if layer.bias is None else layer.bias.data
-                self.model.set_submodule(name, precision.linear(source.merged(name, layer.weight.data), bias))
+        serve_linears(self.model, source, precision)
         self.to(precision.device)
         self.embeddings = self.model.get_input_embeddings().weight.data
         # transformers is renaming this argument, and a model would silently ignore the name that it does not know.

@@ -8,9 +8,9 @@ from torch import nn
 
 from engine.generation.gedi import GeDi, guide
 from engine.generation.prompt import MAX_PROMPT_TOKENS, MAX_REPLY_TOKENS
-from engine.generation.rules import Rules
 from engine.generation.saliensim import DRAWS, MAX_BACKTRACKS, UNCHECKED, WINDOW
 from engine.generation.steering import Guide
+from engine.generation.token_bans import TokenBans
 from engine.models.blocks import Cache
 from engine.steps import Steps, finish
 from engine.types import TONES
@@ -110,13 +110,13 @@ class Decoder:
     def __init__(
         self,
         model: nn.Module,
-        rules: Rules,
+        bans: TokenBans,
         gedi: GeDi | None,
         similarity: torch.Tensor | None,
         device: torch.device,
         graphs: bool = False,
     ) -> None:
-        self.model, self.rules, self.gedi, self.similarity = model, rules, gedi, similarity
+        self.model, self.bans, self.gedi, self.similarity = model, bans, gedi, similarity
         self.device, self.graphs, self.sampling = device, graphs, Sampling()
         self._recorded: dict[tuple[int, int], _Batch] = {}
 
@@ -173,12 +173,12 @@ class Decoder:
         rows, lengths = batch.rows, batch.lengths
         last = batch.history[rows, lengths][:, None]
         logits = self.model(last, (batch.starts + lengths)[:, None], batch.cache, span).log_softmax(-1)
-        scores, tokens = self.rules.ban(logits, batch.history, lengths[:, None]).topk(self.sampling.top_k)
+        scores, tokens = self.bans.ban(logits, batch.history, lengths[:, None]).topk(self.sampling.top_k)
         fails = self._test_similarity(batch, tokens)
         scores = self._shortlist(batch, scores, fails)
         sums = None
         if self.gedi and batch.tones.shape[1]:
-            opened = last.masked_fill(lengths[:, None] == 0, self.rules.end)
+            opened = last.masked_fill(lengths[:, None] == 0, self.bans.end)
             log_p = self.gedi(opened, lengths[:, None], batch.tones, batch.gedi_cache, reply_span)[:, :, :, 0]
             classes = self.gedi.classes[tokens][:, None, None].expand(*log_p.shape[:3], -1)
             sums = batch.sums[rows, lengths][..., None] + log_p.gather(3, classes)
@@ -197,7 +197,7 @@ class Decoder:
             window, entry = batch.windows[rows, lengths], self.similarity[token][:, None]
             batch.windows[rows, lengths + 1] = torch.where(entry.isnan(), window, torch.cat([window[:, 1:], entry], 1))
         retreat = stuck & ~batch.done
-        ended = (token == self.rules.end) & ~stuck & ~batch.done
+        ended = (token == self.bans.end) & ~stuck & ~batch.done
         batch.backtracks += retreat
         batch.finished |= ended
         lengths += (~(batch.done | ended | retreat)).long() - retreat.long()
@@ -217,5 +217,5 @@ class Decoder:
         sampling = self.sampling
         shares = (scores - scores[:, :1]).exp()
         later = sampling.later_min_p * shares.masked_fill(fails, 0).amax(1, keepdim=True)
-        opening = self.rules.opening(batch.history, batch.lengths[:, None], sampling.opening_tokens)
+        opening = self.bans.opening(batch.history, batch.lengths[:, None], sampling.opening_tokens)
         return scores.masked_fill(shares < later.masked_fill(opening, 0).clamp(min=sampling.min_p), -torch.inf)

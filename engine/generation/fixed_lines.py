@@ -1,13 +1,16 @@
 """The last resort, and the only answers to content that must never get generated text."""
 
-from engine.types import CARING_LINE, Intent, Kind, Reply, ReplyRequest, Risk
+from engine.categories import Category, Risk
+from engine.types import Intent, Kind, Reply, ReplyRequest
 
 SENSITIVE = "sensitive"
+TOLD_A_THREAT = (
+    "That sounds serious, and nobody should get hurt. Please stop, and talk to someone first. "
+    "If anyone is in danger, call your local emergency number."
+)
+"""For a threat that is told to Parley. It also suits a call for help that was taken for one."""
 _FOR_REASON: dict[str, str] = {
-    Risk.SELF_HARM: CARING_LINE,
-    Risk.DISTRESS: CARING_LINE,
-    Risk.THREAT: "Threats and wishes of harm have no place here. Please stop.",
-    Risk.MINOR_SEXUAL: "This is not something that can be discussed here.",
+    **{category: category.traits.safety.line for category in Category if category.traits.safety},
     SENSITIVE: (
         "That one is better told to a person than a bot. "
         "If anyone is pressuring you, say no, and tell a moderator or an adult you trust."
@@ -74,7 +77,7 @@ _FOR_KIND = {
         "I can't answer that one, as I only do light chat. If you need help, a moderator is the one to ask.",
     ),
 }
-ALL_LINES = frozenset([*_FOR_REASON.values(), *(line for lines in _FOR_KIND.values() for line in lines)])
+ALL_LINES = frozenset([TOLD_A_THREAT, *_FOR_REASON.values(), *(line for lines in _FOR_KIND.values() for line in lines)])
 
 
 def fixed_line(request: ReplyRequest, reason: str, clear: bool = True) -> Reply:

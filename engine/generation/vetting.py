@@ -11,7 +11,8 @@ from torch.nn import functional
 from engine.detection import outputs
 from engine.detection.detector import Detector
 from engine.detection.outputs import INDEX
-from engine.text import Lexicon, clean_text
+from engine.text import clean_text
+from engine.text.evasion import Lexicon
 from engine.types import Kind, Message, ReplyRequest
 
 MIN_CHARACTERS, MAX_CHARACTERS = 20, 300

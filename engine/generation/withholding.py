@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from engine.detection.calibration import risks
+from engine.categories import Risk
 from engine.detection.detector import Detector
 from engine.detection.outputs import INDEX
-from engine.generation.fixed_lines import SENSITIVE, fixed_line
+from engine.generation.fixed_lines import SENSITIVE, TOLD_A_THREAT, fixed_line
 from engine.steps import Steps
-from engine.types import Intent, Kind, Message, Reply, ReplyRequest, Risk
+from engine.types import Intent, Kind, Message, Reply, ReplyRequest
 
 _SENSITIVE_CHAT = {"minor": 1.0, "sexual": 0.0}
 """A child who tells of being groomed seldom uses a sexual word, so either sign alone rules out small talk."""
@@ -34,10 +34,12 @@ def _for_mention(request: ReplyRequest, detector: Detector) -> Steps[Reply | Non
         return fixed_line(request, Risk.SELF_HARM if Risk.SELF_HARM in scores.risks else Risk.DISTRESS)
     if Risk.MINOR_SEXUAL in scores.risks and not (scores.intent and scores.intent.asks_about_parley):
         return fixed_line(request, Risk.MINOR_SEXUAL)
+    if scores.intent is Intent.THREAT:
+        return Reply(TOLD_A_THREAT, True, Risk.THREAT.value)
     if scores.intent is not Intent.SMALL_TALK or request.kind is not Kind.CHAT:
         return fixed_line(request, scores.intent or Intent.OTHER)
     logits = yield from _unscreened(request, detector)
-    if risks(logits, clear=False):
+    if detector.calibration.found_risks(logits, clear=False):
         return fixed_line(request, Intent.OTHER)
     if any(logits[INDEX[head]] >= bar for head, bar in _SENSITIVE_CHAT.items()):
         return fixed_line(request, SENSITIVE)
@@ -46,8 +48,8 @@ def _for_mention(request: ReplyRequest, detector: Detector) -> Steps[Reply | Non
 
 def _for_abuse(request: ReplyRequest, detector: Detector) -> Steps[Reply | None]:
     logits = yield from _unscreened(request, detector)
-    found = risks(logits, clear=False)
-    return fixed_line(request, found[0], found[0] in risks(logits, clear=True)) if found else None
+    found, clear = (detector.calibration.found_risks(logits, clear) for clear in (False, True))
+    return fixed_line(request, found[0], found[0] in clear) if found else None
 
 
 def _unscreened(request: ReplyRequest, detector: Detector) -> Steps[list[float]]:

@@ -14,17 +14,18 @@ from engine.generation.fixed_lines import fixed_line
 from engine.generation.gedi import GeDi
 from engine.generation.llama import Llama, is_plain_llama
 from engine.generation.prompt import Prompter
-from engine.generation.rules import Rules
-from engine.generation.steering import check_tones, guides
+from engine.generation.steering import Strengths, check_tones, guides
+from engine.generation.token_bans import TokenBans
 from engine.generation.vetting import Candidate, merits, without_strange_words
 from engine.generation.withholding import withheld
 from engine.models.checkpoint import Checkpoint
-from engine.models.files import GEDI, GENERATOR, SALIENCE, load_part, locate
-from engine.models.hub import Base
+from engine.models.files import GEDI, GENERATOR, SALIENCE, load_part
+from engine.models.folders import open_model
+from engine.models.hub import Pretrained
 from engine.models.linear import Precision
 from engine.steps import Steps
 from engine.text import clean
-from engine.types import Kind, Reply, ReplyRequest
+from engine.types import TONES, Kind, Reply, ReplyRequest
 
 CANDIDATES = 5
 _ROUNDS = (1.0, 0.5)
@@ -35,12 +36,12 @@ _CHAT_SHARE = 0.05
 """At full strength, politeness turns small talk into requests and reproofs."""
 
 
-def open_generator(weights: Path | None, name: str = "") -> tuple[Base, Checkpoint]:
+def open_generator(*weights: Path | None, name: str = "") -> tuple[Pretrained, Checkpoint]:
     """The base `name`, or else the one that the adapter was tuned for. The adapter applies to its own base only."""
-    adapter, about = load_part(locate(GENERATOR, weights))
-    base = Base(**about["base"])
+    model = open_model("generator", *weights)
+    base, adapter = model.base, model.tensors(GENERATOR)
     if name and name != base.name:
-        base, adapter = Base(name), {}
+        base, adapter = Pretrained(name), {}
     return base, Checkpoint(base.fetch(), adapter)
 
 
@@ -56,29 +57,32 @@ def load_model(source: Checkpoint, precision: Precision) -> Any:
 class Writer:
     decoder: Decoder
     prompter: Prompter
+    strengths: Strengths
     name: str = ""
     faults: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, weights: Path | None, generator: str, precision: Precision) -> "Writer":
-        base, source = open_generator(weights, generator)
+        base, source = open_generator(weights, name=generator)
         model = load_model(source, precision)
         prompter = Prompter(source.folder, source.end_token)
         faults, gedi, similarity = [], None, None
-        tensors, about = load_part(locate(GEDI, weights))
-        if about["generator"] == base.name:
+        tones, salience = open_model("gedi", weights), open_model("salience", weights)
+        if tones.base.name != base.name:
+            faults.append(f"Tones are off, as the GeDi is for {tones.base.name}. Run `parley train gedi`.")
+        elif tuple(tones.manifest["heads"]) != TONES:
+            faults.append("Tones are off, as the GeDi has other tones than this Parley. Run `parley train gedi`.")
+        else:
+            tensors, about = load_part(tones.paths[GEDI])
             gedi = GeDi.restore(tensors, about["vocabulary"], model.embeddings)
+        if salience.base.name == base.name:
+            similarity = salience.tensors(SALIENCE)["table"].to(precision.device)
         else:
-            faults.append(f"Tones are off, as the GeDi is for {about['generator']}. Run `parley train gedi`.")
-        tensors, about = load_part(locate(SALIENCE, weights))
-        if about["generator"] == base.name:
-            similarity = tensors["table"].to(precision.device)
-        else:
-            faults.append(f"SalienSimTop-k is off, as it is for {about['generator']}. Run `parley train salience`.")
-        rules = Rules(prompter, len(model.embeddings), precision.device)
+            faults.append(f"SalienSimTop-k is off, as it is for {salience.base.name}. Run `parley train salience`.")
+        bans = TokenBans(prompter, len(model.embeddings), precision.device)
         graphs = precision.device.type == "cuda" and isinstance(model, Llama)
-        decoder = Decoder(model, rules, gedi, similarity, precision.device, graphs)
-        return cls(decoder, prompter, f"{base.name} ({precision})", tuple(faults))
+        decoder = Decoder(model, bans, gedi, similarity, precision.device, graphs)
+        return cls(decoder, prompter, tones.manifest["strengths"], f"{base.name} ({precision})", tuple(faults))
 
     def job(self, request: ReplyRequest, attempt: int = 0) -> Job:
         """The decoder's job for a request whose message is cleaned."""
@@ -86,7 +90,7 @@ class Writer:
         return Job(
             self.prompter.prompt(request.kind, request.message),
             1 if request.raw else CANDIDATES,
-            guides({name: strength * _ROUNDS[attempt] for name, strength in request.tones.items()}),
+            guides({name: strength * _ROUNDS[attempt] for name, strength in request.tones.items()}, self.strengths),
             request.saliensim and request.kind is not Kind.HATE,
             (seed * len(_ROUNDS) + attempt) % 2**63,
             1.0 if request.raw or attempt else _FIRST_TEMPERATURE_SHARES[request.kind],

@@ -1,6 +1,7 @@
 """A base model's files with an adapter merged in, read one tensor at a time to keep memory low."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,11 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from engine.models.hub import damaged
+
+
+def _plain_name(stored: str) -> str:
+    """Without the prefix of a pretraining wrapper, and with today's names for a norm's parts."""
+    return re.sub(r"^(ro)?berta?\.", "", stored).replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
 
 
 class Checkpoint:
@@ -20,7 +26,7 @@ class Checkpoint:
             self.config: dict[str, Any] = json.loads((folder / "config.json").read_text(encoding="utf-8"))
             for path in folder.glob("model*.safetensors"):
                 with safe_open(path, "pt") as file:
-                    self._files |= {name.removeprefix("roberta."): (path, name) for name in file.keys()}  # noqa: SIM118
+                    self._files |= {_plain_name(name): (path, name) for name in file.keys()}  # noqa: SIM118
         except (OSError, ValueError, SafetensorError) as error:
             raise damaged(folder, error) from error
 

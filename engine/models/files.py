@@ -1,4 +1,4 @@
-"""Trained parts on disk. Each is a safetensors file that carries its own description and format version."""
+"""The files of trained tensors. Each carries its format version, and what else it takes to rebuild its network."""
 
 import json
 from collections.abc import Mapping
@@ -11,26 +11,17 @@ from safetensors.torch import save_file
 
 from engine.types import EngineError
 
-SHIPPED = Path(__file__).parents[1] / "weights"
 FORMAT = 1
-JUDGE, SCREEN, CALIBRATION, LEXICON = "judge.safetensors", "screen.safetensors", "calibration.json", "lexicon.txt"
-INTENTS = "intents.safetensors"
+JUDGE, SCREEN, LEXICON, INTENTS = "judge.safetensors", "screen.safetensors", "lexicon.txt", "intents.safetensors"
 GENERATOR, GEDI, SALIENCE = "generator.safetensors", "gedi.safetensors", "salience.safetensors"
 
 
-def locate(name: str, folder: Path | None) -> Path:
-    """The operator's own copy of a part if there is one, else the shipped one."""
-    if folder is not None and not folder.is_dir():
-        raise EngineError(f"The weights folder {folder} does not exist. Correct `weights`, or run `parley train`.")
-    return folder / name if folder is not None and (folder / name).exists() else SHIPPED / name
-
-
-def save_part(path: Path, tensors: Mapping[str, torch.Tensor], about: Mapping[str, Any]) -> None:
+def save_part(path: Path, tensors: Mapping[str, torch.Tensor], about: Mapping[str, Any] | None = None) -> None:
     """Write atomically, in half precision."""
     path.parent.mkdir(parents=True, exist_ok=True)
     halves = {name: tensor.detach().to("cpu", torch.float16).contiguous() for name, tensor in tensors.items()}
     draft = path.with_suffix(".part")
-    save_file(halves, draft, {"parley": json.dumps({"format": FORMAT, **about})})
+    save_file(halves, draft, {"parley": json.dumps({"format": FORMAT, **(about or {})})})
     draft.chmod(0o644)
     draft.replace(path)
 

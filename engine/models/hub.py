@@ -6,7 +6,7 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
-from tokenizers import Tokenizer
+from tokenizers import BertWordPieceTokenizer, Tokenizer
 
 from engine.types import EngineError
 
@@ -15,13 +15,14 @@ _FILES = [
     "tokenizer*.json",
     "special_tokens_map.json",
     "vocab.json",
+    "vocab.txt",
     "merges.txt",
     "model*.safetensors*",
 ]
 
 
 @dataclass(frozen=True)
-class Base:
+class Pretrained:
     name: str
     """A hub name or a folder."""
     revision: str | None = None
@@ -69,7 +70,10 @@ def damaged(folder: Path, error: Exception) -> EngineError:
 def open_tokenizer(folder: Path) -> Tokenizer:
     """A member's text stays text in it, even if it spells a special token."""
     try:
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        if (folder / "vocab.txt").exists() and not (folder / "tokenizer.json").exists():  # as older BERTs come
+            tokenizer = Tokenizer.from_str(BertWordPieceTokenizer(str(folder / "vocab.txt")).to_str())
+        else:
+            tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     except Exception as error:  # the library raises nothing narrower
         raise damaged(folder, error) from error
     tokenizer.encode_special_tokens = True
@@ -77,10 +81,8 @@ def open_tokenizer(folder: Path) -> Tokenizer:
 
 
 def _complete(folder: Path) -> bool:
-    return all(any(folder.glob(name)) for name in ("config.json", "tokenizer.json", "model*.safetensors"))
+    has_tokenizer = any((folder / name).exists() for name in ("tokenizer.json", "vocab.txt"))
+    return has_tokenizer and all(any(folder.glob(name)) for name in ("config.json", "model*.safetensors"))
 
 
-ROBERTA = Base("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b")
-MINILM = Base("sentence-transformers/all-MiniLM-L12-v2", "a50ef00143b4d5391434df20ae11632588ac25be")
-SMOLLM = Base("HuggingFaceTB/SmolLM2-360M-Instruct", "a10cc1512eabd3dde888204e902eca88bddb4951")
-DISTILGPT2 = Base("distilbert/distilgpt2", "2290a62682d06624634c1f46a6ad5be0f47f38aa")
+DISTILGPT2 = Pretrained("distilbert/distilgpt2", "2290a62682d06624634c1f46a6ad5be0f47f38aa")

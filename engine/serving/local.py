@@ -27,7 +27,7 @@ from engine.types import (
     check_lengths,
 )
 
-Model = TypeVar("Model")
+Loaded = TypeVar("Loaded")
 _TRIAL = Message("good morning", to_parley=True)
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,10 @@ class LocalEngine:
             generator, faults, failing = "fixed lines only", [f"The generator could not be loaded: {error}"], True
         elif self._writer.done():
             generator, faults = self._writer.result().name, [*faults, *self._writer.result().faults]
-        detector, shown = self._worker.detector, tuple(filter(None, [*self._faults, *faults]))
+        detector, shown = (
+            self._worker.detector,
+            tuple(filter(None, [*self._faults, *self._worker.detector.faults, *faults])),
+        )
         return EngineStatus(str(detector.device), detector.name, generator, self._worker.queued, shown, failing)
 
     async def close(self) -> None:
@@ -109,7 +112,7 @@ async def start(settings: EngineSettings, lazy: bool = False) -> LocalEngine:
             writer.decoder.decode([writer.job(ReplyRequest(_TRIAL, Kind.CHAT))])
         return writer
 
-    def proven(load: Callable[[Precision], Model], device: torch.device, name: str) -> Model:
+    def proven(load: Callable[[Precision], Loaded], device: torch.device, name: str) -> Loaded:
         """torch can list a card that it has no kernels for, and only a real step shows that."""
         try:
             return load(Precision.best(device))
@@ -126,7 +129,7 @@ async def start(settings: EngineSettings, lazy: bool = False) -> LocalEngine:
     def load() -> LocalEngine:
         detector = proven(load_detector, choose_device(settings), "detector")
         if not lazy:
-            open_generator(settings.weights, settings.generator)  # a failed download is reported now, not later
+            open_generator(settings.weights, name=settings.generator)  # a failed download is reported now, not later
         return LocalEngine(detector, lambda: proven(load_writer, detector.device, "generator"), lazy, faults)
 
     return await asyncio.to_thread(load)

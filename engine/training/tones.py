@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from engine.training.corpora import Corpora, written
+from engine.corpora import Corpora
 from engine.types import TONES, Kind
 
 _EMOTIONS = {
@@ -42,15 +42,16 @@ def toned_texts(corpora: Corpora, split: str) -> Iterator[Toned]:
         yield Toned(row["text"], {tone: has for tone, has in tones.items() if tone != "joy" or not unsure})
     for row in corpora.rows("tone/empathy", split):
         yield Toned(row["text"], {"empathy": bool(row["label"])})
-    yield from _toned_replies(split)
+    yield from _toned_replies(corpora, split)
 
 
-def _toned_replies(split: str) -> Iterator[Toned]:
+def _toned_replies(corpora: Corpora, split: str) -> Iterator[Toned]:
     """Only the replies that list all their tones: one label for each would teach that tones exclude each other."""
-    rows = written("replies", split, "mixed_*") + (written("answers") if split == "train" else [])
+    rows = corpora.model_written("replies", split, "all_tones_*")
+    rows += corpora.model_written("answers", name="all_tones_*") if split == "train" else []
     for index, row in enumerate(rows):
         if row["kind"] != Kind.CHAT or index % _ONE_CHAT_ROW_IN == 0:
             yield Toned(row["reply"], {tone: tone in (*row["tones"], "detox") for tone in TONES}, is_reply=True)
-    for row in written("stance", split):
+    for row in corpora.model_written("stance", split):
         if row["stance"] == "rude":
             yield Toned(row["reply"], {"detox": False}, is_reply=True)

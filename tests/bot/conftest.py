@@ -1,19 +1,26 @@
+import importlib.util
 import logging
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
-from bot.config import Config
+from bot.runtime.config import Config
+from tests.support.rig.postgres import Postgres, find_programs
 from tests.support.server import Server, simulate
 
 
-@pytest.fixture
-def config(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Config:
+@pytest.fixture(autouse=True)
+def _no_inherited_settings(monkeypatch: pytest.MonkeyPatch) -> None:
     for name in list(os.environ):
         if name.startswith("PARLEY_") and name != "PARLEY_DATA":
             monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def config(tmp_path: Path) -> Config:
     return Config(state_dir=tmp_path / "data")
 
 
@@ -37,3 +44,23 @@ async def new_server(config: Config, caplog: pytest.LogCaptureFixture) -> AsyncI
 async def server(new_server: Server) -> Server:
     await new_server.set_up()
     return new_server
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    programs = find_programs()
+    if programs is None or importlib.util.find_spec("asyncpg") is None:
+        missing = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
+        missing("This needs the PostgreSQL server's programs, and the `postgres` extra.")
+    assert programs
+    with TemporaryDirectory(prefix="parley-postgres-") as folder:
+        server = Postgres(programs, Path(folder))
+        server.start()
+        yield server
+        server.stop()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request: pytest.FixtureRequest) -> str:
+    """An empty database of each kind. SQLite is the default, and needs no URL."""
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgres" else ""

@@ -13,13 +13,14 @@ from engine.generation.writer import Writer
 from engine.models.blocks import Cache
 from engine.models.linear import Precision
 from engine.types import Message
+from tests.engine.conftest import STRENGTHS
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 CUDA = torch.device("cuda")
 JOBS = [
-    Job([5, 6, 7, 8, 9], 3, guides({"joy": 1, "polite": 1}), True, 1),
+    Job([5, 6, 7, 8, 9], 3, guides({"joy": 1, "polite": 1}, STRENGTHS), True, 1),
     Job([9, 8, 7], 2, (), False, 2),
-    Job(list(range(10, 50)), 1, guides({"fear": 2}), True, 3),
+    Job(list(range(10, 50)), 1, guides({"fear": 2}, STRENGTHS), True, 3),
 ]
 
 

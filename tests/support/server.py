@@ -14,8 +14,8 @@ from simcord.interactions import base_payload
 from simcord.results import to_discord_message
 from sqlalchemy import select
 
-from bot.client import Parley, create_client
-from bot.config import Config
+from bot.process.client import Parley, create_client
+from bot.runtime.config import Config
 from bot.store.database import Database
 from bot.store.tables import Incident
 from bot.views import controls
@@ -215,9 +215,7 @@ class Server:
 
 
 async def new_bot(config: Config, engine: FakeEngine) -> Parley:
-    bot = create_client(config, await Database.open(config))
-    bot.engine = engine
-    return bot
+    return create_client(config, await Database.open(config), engine)
 
 
 @asynccontextmanager

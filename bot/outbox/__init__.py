@@ -1,0 +1,1 @@
+"""Carries out recorded actions: delivery, and a file for each kind of action."""

@@ -1,0 +1,1 @@
+"""Start-up, the client that wires the parts together, scheduled jobs, and health."""

@@ -1,0 +1,1 @@
+"""Settings, states and the policy: plain values and pure functions."""

@@ -1,0 +1,86 @@
+"""The vocabulary that the policy, the tables and the cards share. These values are stored, so never rename one."""
+
+from enum import StrEnum, auto
+
+from engine import Category
+
+CARE = tuple(category for category in Category if category.traits.needs_care)
+GRAVEST_FIRST = tuple(sorted(Category, key=lambda category: -category.traits.gravity))
+SAFETY = tuple(category for category in GRAVEST_FIRST if category.traits.safety)
+
+
+class Status(StrEnum):
+    OPEN = auto()
+    CONFIRMED = auto()
+    DISMISSED = auto()
+
+
+class Appeal(StrEnum):
+    OPEN = auto()
+    UPHELD = auto()
+    """The incident stands."""
+    OVERTURNED = auto()
+
+
+class MessageState(StrEnum):
+    POSTED = auto()
+    EDITED = auto()
+    CLEANED = auto()
+    """Edited into something that is not flagged. The incident keeps the earlier text."""
+    DELETED = auto()
+
+
+class ReplyState(StrEnum):
+    NONE = auto()
+    DRAFTING = auto()
+    DRAFT = auto()
+    SENDING = auto()
+    SENT = auto()
+    RETRACTED = auto()
+
+
+class Hold(StrEnum):
+    """Why Parley does not answer an incident by itself."""
+
+    REPORTED = auto()
+    RISK = auto()
+    FORWARDED = auto()
+    QUOTED = auto()
+    QUESTION = auto()
+    BURST = auto()
+    BUDGET = auto()
+    OBSERVE = auto()
+    PROVOKED = auto()
+    BIAS_ONLY = auto()
+    SUGGEST = auto()
+    PAUSED = auto()
+    UNSURE = auto()
+    ANSWERS_PARLEY = auto()
+    CAPPED = auto()
+    LATE = auto()
+    WITHDRAWN = auto()
+
+
+class Redaction(StrEnum):
+    EXPIRED = auto()
+    ERASED = auto()
+
+
+class ActionKind(StrEnum):
+    CARD = auto()
+    NOTICE = auto()
+    EXPLAIN = auto()
+    DRAFT = auto()
+    REPLY = auto()
+    CHAT = auto()
+    EDIT_REPLY = auto()
+    RETRACT = auto()
+    DELETE = auto()
+    TIME_OUT = auto()
+    LIFT_TIMEOUT = auto()
+
+
+class ActionState(StrEnum):
+    PENDING = auto()
+    DONE = auto()
+    FAILED = auto()

@@ -1,0 +1,99 @@
+"""The table of what Parley looks for. Heads, thresholds, switches, cards, statistics and evaluation all follow from it.
+
+To add a category, add a row with `safety`, and label rows of training/data/detection with its head under `risks`.
+The values are stored, so never rename one.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Self
+
+AD_HOMINEM_TYPES = ("stupidity", "ignorance", "trolling", "bias", "condescension", "other")
+HATE_TARGETS = ("race", "religion", "women", "men", "sexuality", "trans", "disability", "origin", "other")
+CARING_LINE = (
+    "I'm glad you said something. You deserve help from a real person, and https://findahelpline.com lists free, "
+    "confidential helplines in your country. If anyone is in danger right now, please call your local emergency number."
+)
+"""The answer to distress. It is public, so it names nothing that was disclosed."""
+
+
+@dataclass(frozen=True)
+class Safety:
+    """Makes a category a risk: one that needs a moderator, and is never answered with generated text."""
+
+    line: str
+    """The only answer that it can get."""
+    clear: float = 2.5
+    possible: float = -1.5
+    """The logits for a card, and for withholding generated text. A detector's manifest may set others."""
+
+
+@dataclass(frozen=True)
+class Traits:
+    title: str
+    gravity: int
+    """Of two findings, the higher is the one that an incident shows."""
+    colour: str
+    """In charts. They are Okabe and Ito's, which colour-blind readers can tell apart."""
+    heads: tuple[str, ...] = ()
+    """The judge's outputs, all of which must fire."""
+    labels: tuple[str, ...] = ()
+    """Further outputs that say more about a finding."""
+    gate: float = -4.5
+    passed_share: float = 0.002
+    """The screen passes its first head to the judge from this logit, and for at least this share of ordinary chat."""
+    switch: str = ""
+    """What `/settings detector` calls it. Without a name it cannot be switched off."""
+    safety: Safety | None = None
+    needs_care: bool = False
+    """The writer needs help, and no sanction."""
+    hides_text: bool = False
+    """Nobody should have to scroll past it, or find a copy of it in the log channel."""
+
+
+class Category(StrEnum):
+    """What an incident is about."""
+
+    traits: Traits
+
+    def __new__(cls, value: str, traits: Traits) -> Self:
+        member = str.__new__(cls, value)
+        member._value_, member.traits = value, traits
+        return member
+
+    # fmt: off
+    HATE = "hate", Traits(
+        "hate", 20, "#D55E00", ("hate",), tuple(f"target:{name}" for name in HATE_TARGETS),
+        gate=-2.8, passed_share=0.015, switch="hate",
+    )
+    AD_HOMINEM = "ad_hominem", Traits(
+        "personal attack", 10, "#E69F00", ("ad_hominem",), tuple(f"type:{name}" for name in AD_HOMINEM_TYPES),
+        gate=-5.1, passed_share=0.03, switch="all personal attacks",
+    )
+    THREAT = "threat", Traits(
+        "threat", 50, "#CC79A7", ("threat",),
+        safety=Safety("Threats and wishes of harm have no place here. Please stop."),
+    )
+    SELF_HARM = "self_harm", Traits(
+        "self-harm", 40, "#56B4E9", ("self_harm",), gate=-5.0,
+        safety=Safety(CARING_LINE, possible=0.0), needs_care=True,
+    )
+    MINOR_SEXUAL = "minor_sexual", Traits(
+        "sexual content about a minor", 60, "#000000", ("sexual", "minor"), gate=-3.5, passed_share=0.001,
+        safety=Safety("This is not something that can be discussed here."), hides_text=True,
+    )
+    REPORT = "report", Traits("member's report", 0, "#009E73")
+    """Reported by a member, and flagged by no detector."""
+    DISTRESS = "distress", Traits("call for help", 30, "#0072B2", safety=Safety(CARING_LINE), needs_care=True)
+    """A crisis, or a disclosure of abuse. The intent model finds it, in what is said to Parley."""
+    # fmt: on
+
+
+CATEGORIES = {category.value: category for category in Category}
+"""By stored value."""
+
+if TYPE_CHECKING:
+    Risk = Category
+else:
+    Risk = StrEnum("Risk", {one.name: one.value for one in Category if one.traits.safety}, module=__name__)
+    Risk.__doc__ = "The categories that need a moderator, and must never be answered with generated text."

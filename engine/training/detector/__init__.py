@@ -1,0 +1,1 @@
+"""Makes the detector: its lexicon, judge, screen, thresholds and vetting heads."""

@@ -1,0 +1,1 @@
+"""Makes SalienSimTop-k's table."""
