@@ -18,15 +18,17 @@ from bot.commands.review import (
 )
 from bot.guild import access
 from bot.moderation import review
-from bot.rules.states import CARE, MessageState, Status
+from bot.rules import policy
+from bot.rules.states import MessageState, Status
 from bot.runtime.errors import Refusal
 from bot.store.records import Condition, Records
 from bot.store.tables import Incident
 from bot.views.controls import button, on_press, rows, tell
 from bot.views.text import counted, fit_lines, listed
+from engine import Category
 
 UNREVIEWED = (Incident.status == Status.OPEN, Incident.appeal.is_(None))  # An appeal deserves a look of its own.
-PUNISHABLE = (Incident.status != Status.DISMISSED, Incident.category.not_in(CARE))
+PUNISHABLE = (Incident.status != Status.DISMISSED, Incident.category.not_in([*filter(policy.is_spared, Category)]))
 DELETABLE = (*PUNISHABLE, Incident.message_state.in_((MessageState.POSTED, MessageState.EDITED)))
 
 
@@ -60,6 +62,7 @@ async def confirm_all(interaction: Interaction, card_id: str, last_id: str) -> N
     async with acting(interaction) as records:
         for incident in await _shown(records, card_id, last_id, *UNREVIEWED):
             with tally.attempt(f"#{incident.number}"):
+                _require_routine(incident)
                 access.require_can_judge(member_of(interaction), incident)
                 review.confirm(records, incident, interaction.user.id)
     await tally.tell_if_partial(interaction, "Confirmed")
@@ -71,6 +74,7 @@ async def dismiss_all(interaction: Interaction, card_id: str, last_id: str) -> N
     async with acting(interaction) as records:
         for incident in await _shown(records, card_id, last_id, Incident.status == Status.OPEN):
             with tally.attempt(f"#{incident.number}"):
+                _require_routine(incident)
                 await dismiss_as_presser(interaction, records, incident)
     await tally.tell_if_partial(interaction, "Dismissed")
 
@@ -133,6 +137,11 @@ async def time_out_all(interaction: Interaction, card_id: str, last_id: str, min
                 review.time_out(records, theirs, interaction.user.id, until)
     text = tally.report(f"Timed out {counted(tally.done, 'member')} until {format_dt(until, 'f')}.")
     await interaction.edit_original_response(content=text, view=None)
+
+
+def _require_routine(incident: Incident) -> None:
+    if policy.is_spared(incident.category):
+        raise Refusal("It may be a call for help, so please open it from the menu.")
 
 
 async def _authors(interaction: Interaction, card_id: str, last_id: str) -> list[int]:

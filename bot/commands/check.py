@@ -11,7 +11,7 @@ from discord.app_commands import Range
 
 from bot.commands.common import ChannelOption, Interaction, guild_of, is_moderator, reading, settings_of, writing
 from bot.guild.messages import build_context, is_from_member, lineage, without_own_mention
-from bot.moderation import pipeline, review
+from bot.moderation import edits, pipeline, review
 from bot.rules import policy
 from bot.rules.context import Context
 from bot.rules.states import Status
@@ -72,6 +72,7 @@ async def report_message(interaction: Interaction, message: discord.Message) -> 
         finding = policy.assess(scores, settings.rules(context.lineage))
         async with writing(interaction) as records:
             incident = await review.report(records, context, finding, interaction.user.id)
+            edits.reported_since_edited(records, incident, context)
     await tell(interaction, REPORTED if incident.status is Status.OPEN else REVIEWED)
 
 

@@ -29,7 +29,8 @@ This removes what you wrote from Parley's records and from the moderators' cards
 Moderators will still see that there was an incident, and that you erased its text, which may make an appeal harder \
 to judge. Your messages in the channels stay as they are.
 A safety incident, such as a threat or a call for help, keeps its text until a moderator has reviewed it, for seven \
-days at most."""
+days at most. So does a message that a member has reported."""
+REPORTS = "If a report of a message of yours awaits review, its text goes with the verdict, and within seven days."
 CARD_WAIT_SECONDS = 10
 NOT_THEIRS = ("post", "reviewer_id")
 
@@ -121,7 +122,8 @@ async def erase_now(interaction: Interaction) -> None:
         f"Parley could not yet edit {counted(stale, 'card')} in the moderators' log, which may still show your text. "
         "It will keep trying, and a moderator can delete a card." * bool(stale),
     ]
-    text = "\n".join(filter(None, lines)) or "Parley holds no text of yours here."
+    text = "\n".join(filter(None, lines)) or "There was nothing to erase."
+    text += f"\n-# {REPORTS}" * (records.saved_settings is not None)
     await interaction.edit_original_response(content=text, view=None)
 
 

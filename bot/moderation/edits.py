@@ -5,13 +5,13 @@ from bot.outbox import reply_states
 from bot.rules import policy
 from bot.rules.context import Context
 from bot.rules.policy import Finding
-from bot.rules.states import ActionKind, MessageState
+from bot.rules.states import ActionKind, MessageState, Status
 from bot.store.records import Records
 from bot.store.tables import Incident
 from engine import CATEGORIES, Category
 
 MOST_VERSIONS = 50
-"""Past this, the oldest of the mildest gives way."""
+"""Past this, the oldest of the mildest gives way, but never the first."""
 
 
 def message_edited(records: Records, incident: Incident, context: Context, finding: Finding | None) -> None:
@@ -42,12 +42,24 @@ def message_edited(records: Records, incident: Incident, context: Context, findi
         opening.point_at(records, incident, "An edit made incident #{number} worse: possible {kind}.")
 
 
+def reported_since_edited(records: Records, incident: Incident, context: Context) -> None:
+    """A member reports words that the incident does not hold, as no detector flagged the edit."""
+    if incident.text is None or context.text == incident.newest_text:
+        return
+    _add_version(incident, context.text, Category.REPORT)
+    incident.message_state = MessageState.EDITED
+    if incident.status is not Status.OPEN:
+        review.reopen(records, incident, None)
+        opening.point_at(records, incident, "Incident #{number} was reported after its message had been edited.")
+    records.refresh_card(incident)
+
+
 def _add_version(incident: Incident, text: str, kind: Category) -> None:
     if incident.text is None:
         return
     versions = incident.versions or [{"text": incident.text, "kind": incident.finding.gravest}]
     versions = [version for version in versions if version["text"] != text]
     if len(versions) >= MOST_VERSIONS:
-        spare = (version for version in versions if version["text"] != incident.text)
+        spare = (version for version in versions[1:] if version["text"] != incident.text)
         versions.remove(min(spare, key=lambda version: CATEGORIES[version["kind"]].traits.gravity))
     incident.versions = [*versions, {"text": text, "kind": kind}]

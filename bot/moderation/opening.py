@@ -9,7 +9,7 @@ from bot.rules import policy
 from bot.rules.context import Context
 from bot.rules.policy import Decision, Finding
 from bot.rules.states import ActionKind, Hold, ReplyState, Status
-from bot.store.records import Condition, Records
+from bot.store.records import Records
 from bot.store.tables import Answer, Card, Incident
 from bot.views.text import TITLES
 
@@ -40,10 +40,8 @@ async def open_incident(records: Records, context: Context, finding: Finding, de
         reply_states.comfort(records, incident)
     elif decision.hold is None:
         await count_answer(records, context, chat=False)
-    if decision.raid:
-        await _hold_unsent_replies(records)
-    elif decision.hold is Hold.BURST:
-        await _hold_unsent_replies(records, Incident.author_id == context.author_id)
+    if decision.summary or decision.raid:
+        await _hold_unsent_replies(records, decision, context.author_id)
     if decision.summary and finding.risks and await _needs_notice(records, incident):
         point_at(records, incident, "Incident #{number}, on a summary card, needs a look now: possible {kind}.")
     return incident
@@ -56,7 +54,9 @@ def point_at(records: Records, incident: Incident, text: str) -> None:
 
 async def _needs_notice(records: Records, incident: Incident) -> bool:
     others = await records.all(
-        records.select(Incident, Incident.card_id == incident.card_id, Incident.id != incident.id)
+        records.select(
+            Incident, Incident.card_id == incident.card_id, Incident.id != incident.id, Incident.status == Status.OPEN
+        )
     )
     return policy.needs_notice(incident.kind, incident.author_id, [(one.kind, one.author_id) for one in others])
 
@@ -83,11 +83,11 @@ async def _card_id(records: Records, *, summary: bool) -> int:
     return card.id
 
 
-async def _hold_unsent_replies(records: Records, *where: Condition) -> None:
+async def _hold_unsent_replies(records: Records, decision: Decision, author_id: int) -> None:
     unsent = Incident.reply_state.in_((ReplyState.DRAFTING, ReplyState.SENDING))
     recent = Incident.created_at > utcnow() - 2 * policy.BURST_WINDOW
-    for incident in await records.all(records.select(Incident, recent, unsent, Incident.hold.is_(None), *where)):
-        if incident.comforted:
+    for incident in await records.all(records.select(Incident, recent, unsent, Incident.hold.is_(None))):
+        if not policy.burst_stops(decision, same_author=incident.author_id == author_id, comforted=incident.comforted):
             continue
         incident.hold = Hold.BURST
         if incident.reply_state is ReplyState.DRAFTING:  # It will not be sent unasked, so it uses up no cap.

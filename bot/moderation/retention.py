@@ -56,7 +56,8 @@ async def erase(database: Database, guild_id: int, member_id: int) -> Erasure:
         answered = Incident.id.in_(await quoting(records, member_id))
         known = set(await records.all(records.select(Incident, own | answered, reports.DISCLOSED)))
         for incident in await records.all(records.select(Incident, own)):
-            if incident.text and (date := policy.erasure_date(incident.finding, incident.status, utcnow())):
+            date = policy.erasure_date(incident.finding, incident.status, utcnow(), reported=bool(incident.reporter_id))
+            if incident.text and date:
                 waiting.append(incident)
                 if incident.erase_at is None:
                     incident.erase_at, when = date, format_dt(date, "f")
@@ -70,7 +71,8 @@ async def erase(database: Database, guild_id: int, member_id: int) -> Erasure:
             records.note(incident, None, "erased the answered post at its author's request")
             records.erased = True
     await database.scrub()
-    return Erasure(len(known.difference(waiting)), len(known.intersection(waiting)))
+    # An incident that waits only because it was reported must not give the report away.
+    return Erasure(len(known.difference(waiting)), sum(bool(one.risks) for one in known.intersection(waiting)))
 
 
 def erase_if_asked(records: Records, incident: Incident) -> None:

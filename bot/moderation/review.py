@@ -62,6 +62,8 @@ def time_out(records: Records, incidents: Sequence[Incident], moderator_id: int,
     """Give the one author of these incidents one timeout."""
     for incident in incidents:
         _require_standing(incident)
+        if policy.is_spared(incident.category):
+            raise Refusal(f"#{incident.number} may be a call for help, so Parley gives no timeout for it.")
         if incident.timed_out:
             raise Refusal(f"<@{incident.author_id}> is already timed out for this.")
     for incident in incidents:
@@ -72,14 +74,9 @@ def time_out(records: Records, incidents: Sequence[Incident], moderator_id: int,
 
 
 def appeal(records: Records, incident: Incident, member_id: int, reason: str = "") -> None:
-    if incident.author_id != member_id:
-        raise Refusal("Only the author of that message, or a moderator, can contest this.")
-    if incident.status is Status.DISMISSED:
-        raise Refusal("A moderator has already dismissed this, so there is nothing to appeal.")
-    if incident.appeal is Appeal.OPEN and (incident.appeal_text or not reason):
-        raise Refusal("Your appeal is with the moderators. `/appeal` will show their answer.")
-    if incident.appeal is Appeal.UPHELD:
-        raise Refusal("A moderator has reviewed your appeal, and the decision stands.")
+    own, adds_reason = incident.author_id == member_id, bool(reason) and not incident.appeal_text
+    if refusal := policy.appeal_refusal(incident.status, incident.appeal, by_author=own, adds_reason=adds_reason):
+        raise Refusal(refusal)
     incident.appeal_text = reason or None
     if incident.appeal is Appeal.OPEN:
         records.refresh_card(incident)

@@ -8,6 +8,7 @@ from discord import ButtonStyle, Colour
 from discord.utils import format_dt
 
 from bot.guild import access
+from bot.rules import policy
 from bot.rules.states import GRAVEST_FIRST, Appeal, Hold, MessageState, Redaction, ReplyState, Status
 from bot.store.tables import AuditEntry, Card, Incident
 from bot.views.controls import Button, Menu, button, menu, rows
@@ -100,7 +101,7 @@ def controls(incident: Incident, *, more: bool = False, origin: str = "") -> lis
     if incident.status is not Status.DISMISSED:
         if incident.message_state is not MessageState.DELETED:
             sanctions.append(press("Delete message", "delete", ButtonStyle.danger))
-        if not incident.timed_out and not incident.category.traits.needs_care:
+        if not incident.timed_out and not policy.is_spared(incident.category):
             sanctions.append(press("Time out", "timeout", ButtonStyle.danger))
     return [verdicts, answers, sanctions]
 
@@ -261,7 +262,7 @@ def _summary(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildCh
         return button(text, verb, card.id, incidents[-1].id, style=style)
 
     verdicts = [press("Confirm all", "confirm-all", ButtonStyle.success), press("Dismiss all", "dismiss-all")]
-    liable = [each for each in incidents if each.status is not Status.DISMISSED and not each.category.traits.needs_care]
+    liable = [each for each in incidents if each.status is not Status.DISMISSED and not policy.is_spared(each.category)]
     sanctions = []
     if any(each.message_state in (MessageState.POSTED, MessageState.EDITED) for each in liable):
         sanctions.append(press("Delete all", "delete-all", ButtonStyle.danger))

@@ -95,7 +95,10 @@ class Detector:
         scores = [*map(self.calibration.scores, windows.pool(logits, borrowed=False).tolist())]
         for index, (message, row) in enumerate(zip(messages, windows.pool(logits, borrowed=True), strict=True)):
             if words[index].borrowed and is_alarming(borrowed := self.calibration.scores(row.tolist())):
-                scores[index] = with_borrowed(scores[index], borrowed, self.intents.disowns(words[index].own))
+                disowned = self.intents.disowns(words[index].own)
+                if words[index].echoes and not disowned:  # They are the post's words only if it is abusive too.
+                    disowned = is_alarming((yield from self.score_steps([Message(message.post)], screened))[0])
+                scores[index] = with_borrowed(scores[index], borrowed, disowned)
             if message.to_parley:
                 scores[index] = self.intents.understand(message, scores[index])
         return scores
@@ -133,7 +136,7 @@ class Detector:
             if counts[windows.owners[at]] <= MOST_JUDGED:
                 picked.append(at)
             else:
-                logits[at] = NOTHING  # the screen alone flags nothing
+                logits[at, [INDEX[AD_HOMINEM], INDEX[HATE]]] = NOTHING  # The screen alone can raise only a risk.
         if picked:
             budget = _BATCH_TOKENS[self.device.type][max(counts.values()) > _SHORT]
             judged = yield from self._judge(windows, picked, _WORTH_THE_POST if screened else -math.inf, budget)

@@ -90,10 +90,11 @@ class IntentModel:
         return chance >= self.bars.disowns
 
     def chances(self, text: str) -> Chances:
-        """Each class's chance for a raw text, in the window that bears it out best."""
+        """Each class's chance for a raw text, in the window that bears it out best. A question must fill all."""
         words = spoken(text, self.lexicon)
         rows = read_rows(words, self.vocabulary)
-        found = dict(zip(CLASSES, self._logits(rows)[:, :-1].softmax(-1).amax(0).tolist(), strict=True))
+        each = dict(zip(CLASSES, self._logits(rows)[:, :-1].softmax(-1).T.tolist(), strict=True))
+        found = {name: (min if name in QUESTIONS else max)(chances) for name, chances in each.items()}
         unread = other_script_share(text)
         if unread or len(rows[0]) > _SMALL_TALK_TOKENS or _UNSEEN.search(words) or not re.search("[a-z]", words):
             found["small_talk"] = 0.0

@@ -10,7 +10,7 @@ from engine.types import Message
 
 _LONG_RUN = re.compile(r"([^a-z0-9 *])\1{3,}")
 _WORD = re.compile("[a-z0-9]+")
-_SHORT, _MOST_GAPS = 200, 2
+_SHORT = 200
 
 
 def _normalise(text: str, lexicon: Lexicon) -> str:
@@ -29,7 +29,7 @@ def clean_whole(text: str, lexicon: Lexicon) -> str:
 def clean(message: Message, lexicon: Lexicon) -> Message:
     """The text and the post, as a reply or a training row needs them. A quote with nothing added is the text."""
     words = separate(message, lexicon)
-    return Message(words.own, words.post) if words.own else Message(words.borrowed, words.post)
+    return Message(words.own or ("" if words.echoes else words.borrowed), words.post)
 
 
 @dataclass(frozen=True)
@@ -40,25 +40,26 @@ class Words:
     post: str
     """What the writer's own words answer: their quote, or else the message that they reply to."""
     borrowed: str
-    """Words in code, or in a quote that does not repeat the post. They may be the writer's or someone else's."""
+    """Words in code, or in a quote that is not the whole post. They may be the writer's or someone else's."""
     joined: str
     """The whole of a short message with borrowed words, as one sentence may straddle the markup."""
+    echoes: bool
+    """Whether the borrowed words are pieces of the post. Cut out of it, they may say what it did not."""
 
 
 def separate(message: Message, lexicon: Lexicon) -> Words:
     parts = split_markup(message.text)
     own, quoted, coded = (_normalise(part, lexicon) for part in (parts.own, parts.quoted, parts.coded))
     post = clean_text(message.post, lexicon) if message.post else ""
-    repeats = bool(quoted and message.post) and _repeats(quoted, clean_whole(message.post, lexicon))
-    borrowed = " ".join(filter(None, ["" if repeats else quoted, coded]))
-    straddles = own and quoted and not repeats and len(message.text) <= _SHORT
-    return Words(own, (own and quoted) or post, borrowed, _normalise(parts.whole, lexicon) if straddles else "")
+    said = _bare(clean_whole(message.post, lexicon)) if quoted and message.post else ""
+    quote = "" if _bare(quoted) == said else quoted
+    # People trim a quote, and mark the gaps with dots.
+    echoes = bool(quote and said and not coded) and all(_bare(piece) in said for piece in quote.split("...") if piece)
+    borrowed = " ".join(filter(None, [quote, coded]))
+    straddles = own and quote and not echoes and len(message.text) <= _SHORT
+    joined = _normalise(parts.whole, lexicon) if straddles else ""
+    return Words(own, (own and quoted) or post, borrowed, joined, echoes)
 
 
-def _repeats(quote: str, post: str) -> bool:
-    """People trim a quote, and mark the gaps with dots."""
-
-    def bare(text: str) -> str:
-        return f" {' '.join(_WORD.findall(text))} "
-
-    return all(bare(piece) in bare(post) for piece in quote.split("...", _MOST_GAPS) if _WORD.search(piece))
+def _bare(text: str) -> str:
+    return " ".join(["", *_WORD.findall(text), ""])

@@ -27,7 +27,9 @@ def _fold(char: str) -> str:
     category = unicodedata.category(char)
     if char.isascii():
         return " " if category == "Cc" else char
-    if char in _BLANKS or category[0] in "CM" or category == "Sk":
+    if char in _BLANKS:
+        return " "
+    if category[0] in "CM" or category == "Sk":
         return ""
     name = unicodedata.name(char, "")
     if styled := _STYLED_LETTER.search(name):

@@ -9,19 +9,22 @@ import re
 from dataclasses import dataclass
 
 _ENTITY = re.compile(r"&#?\w{1,32};")
-_FENCE = re.compile(r"```(?:[\w+#-]{1,15}\n)?(.*?)```", re.DOTALL)
+_FENCE = re.compile(r"```(?:[\w+#-]{1,15}\n(?=\s*[^\s`]))?(.*?)```", re.DOTALL)
 _INLINE_CODE = re.compile(r"`{1,2}([^`]+)`{1,2}")
 _CODE_SIGNS = re.compile(
     r"([{}])|(=)|(;)|(\w\()|(\w\[)|(::)|(->)|(</)|(\s--?[a-z])|(\s\$[a-z])|([a-z]_[a-z]{2})|(^\s*[$#/])", re.MULTILINE
 )
 _CODE_PUNCTUATION = re.compile(r"""[{}=;()\[\]_#/"]|::|->|</|(?<=\s)--?|(?<!\w)'|'(?!\w)""")
-_PHRASE = re.compile(r"(?<![\w'-])[^\W\d_][\w']*(?:,? +[^\W\d_][\w']*){2,}")
+_PHRASE = re.compile(r"(?<![\w'-])[^\W\d_][\w']*(?:,? +[^\W\d_][\w']*)+")
+_SNAKE_PHRASE = re.compile(r"(?<![^\W_])[^\W\d_]+(?:_[^\W\d_]+){2,}")
+_WORD = re.compile(r"[^\W\d_]+")
+_FEW_WORDS = 2
 _QUOTE = re.compile(r"^ {0,3}>(?:>>)? ?(?![.<_:(])(.*)$")
 _REPLACEMENTS = [
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in (
         (r"\[([^\[\]]*)\]\(<?(?:https?://[^\s()]*|URL)>?\)", r"\1"),
-        (r"<?\b(?:https?://|www\.|discord\.gg/)[^\s|]+", " URL "),
+        (r"<?\b(?:https?://|www\.|discord\.gg/)[^\s|\u115f\u1160\u3164\uffa0\u2800]+", " URL "),
         (r"\b[\w.+-]{1,64}@[\w-]{1,64}\.(?:com|org|net|edu|gov|io|co)\b", "EMAIL"),
         (r"<@[!&]?\d+>|(?<![\w@])@(?:\[username\]|everyone\b|here\b)", "@user"),
         (r"<#\d+>|<id:\w+>", "#channel"),
@@ -49,19 +52,25 @@ class Parts:
 
 
 def _prose(code: str) -> str:
-    """One kind of code sign does not make a sentence code. Past that, prose is three or more words in a row."""
-    if len({sign.lastindex for sign in _CODE_SIGNS.finditer(code)}) <= 1:
+    """One kind of code sign does not make a sentence code, nor do several around a word or two that is no call.
+
+    Past that, prose is words in a row.
+    """
+    kinds = {sign.lastindex for sign in _CODE_SIGNS.finditer(code)}
+    if len(kinds) <= 1 or (len(_WORD.findall(code)) <= _FEW_WORDS and "(" not in code):
         return _CODE_PUNCTUATION.sub(" ", code)
-    return ". ".join(_PHRASE.findall(code))
+    return ". ".join(_PHRASE.findall(_SNAKE_PHRASE.sub(lambda match: match[0].replace("_", " "), code)))
 
 
 def split_markup(text: str) -> Parts:
     text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
     coded: list[str] = []
+    has_words_outside = "`" in text and _WORD.search(_INLINE_CODE.sub("", _FENCE.sub("", text)))
 
     def set_aside(match: re.Match[str]) -> str:
-        if not _CODE_SIGNS.search(match[1]):
-            return match[1]  # prose that was only wrapped in backticks
+        pasted = has_words_outside and len(match[1].split()) > _FEW_WORDS
+        if not (pasted or _CODE_SIGNS.search(match[1])):
+            return match[1]  # the writer's own words, only wrapped in backticks
         coded.append(_prose(match[1]))
         return " code "
 

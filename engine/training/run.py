@@ -61,7 +61,7 @@ _STARTS_A_MODEL = ("lexicon", "intents", "generator", "gedi", "salience")
 def run_recipe(parts: Sequence[str], plan: Plan) -> None:
     recipe, device = read_recipe(plan.recipe), choose_device(plan.settings)
     stages = _chosen(recipe, parts, plan)
-    progress, weights, redo, capped = plan.out / PROGRESS, [plan.out, *filter(None, [plan.settings.weights])], False, []
+    progress, weights, redo, capped = plan.out / PROGRESS, [plan.out, *filter(None, [plan.settings.weights])], set(), []
     try:
         progress.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -70,7 +70,7 @@ def run_recipe(parts: Sequence[str], plan: Plan) -> None:
     for index, (name, stage) in enumerate(stages.items()):
         kind, key = KINDS[stage.kind], text_key(f"{key}{stage}")
         folders.append(folder := progress / f"{text_key(name)[:4]}-{stage.kind}-{key}")
-        if redo:  # What it began from has changed.
+        if kind.model in redo:  # What it began from has changed.
             shutil.rmtree(folder, ignore_errors=True)
         if (folder / "done").exists():
             report(f"{name}: already done")
@@ -78,7 +78,8 @@ def run_recipe(parts: Sequence[str], plan: Plan) -> None:
             report(f"{name}: training")
             shares = sum(KINDS[one.kind].model == kind.model and KINDS[one.kind].steps for one in stages.values())
             minutes = plan.minutes / max(shares, 1) if plan.minutes else math.inf
-            course, redo = Course(stage, recipe.seed, folder / "checkpoint.pt", minutes), True
+            course = Course(stage, recipe.seed, folder / "checkpoint.pt", minutes)
+            redo.add(kind.model)
             # Tuning starts from the weights in use, not from an earlier tuning in the same output folder.
             sources = [one for one in weights if one is not plan.out or stage.kind not in _ON_OWN_ROWS]
             if not _run_stage(name, recipe, plan, course, device, sources).whole:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from bot.rules.policy.values import BURST_SIZE, Decision, Finding
 from bot.rules.settings import Caps, Mode
-from bot.rules.states import Hold, ReplyState, Status
+from bot.rules.states import Appeal, Hold, ReplyState, Status
 from engine import Category, Sensitivity
 
 MISTAKES_PER_DAY = 3
@@ -27,11 +27,16 @@ class EditEffect:
 
 
 def edit_effect(old: Finding, new: Finding, status: Status, reply: ReplyState, *, comforted: bool) -> EditEffect:
-    """An incident shows its gravest version: of equals the newest, unless a moderator has judged the other."""
+    """An incident shows its gravest version: of equals the newest, unless a moderator has judged the other.
+
+    Editing abuse into a call for help adds that risk, and does not make the abuse one.
+    """
     new_risk = not set(new.risks) <= set(old.risks)
     now_hate = new.category is Category.HATE and old.category is not Category.HATE
     worse = now_hate or _LEVELS.index(new.level) > _LEVELS.index(old.level)
-    reopens = status is not Status.OPEN and (new_risk or (status is Status.DISMISSED and worse))
+    # A verdict was about other words, so it covers no risk in these.
+    reopens = status is not Status.OPEN and (bool(new.risks) or now_hate or (status is Status.DISMISSED and worse))
+    shields = new.category.traits.needs_care and not old.category.traits.needs_care and old.level is not None
     was, now = ((one.gravest.traits.gravity, _LEVELS.index(one.level)) for one in (old, new))
     # A reply written for the earlier text no longer fits, and an unsent one needs a clear case.
     changed = new.category is not old.category or bool(new.risks) or new.quoted
@@ -40,7 +45,7 @@ def edit_effect(old: Finding, new: Finding, status: Status, reply: ReplyState, *
     return EditEffect(
         reopens=reopens,
         notifies=reopens or new_risk,
-        replaces=now > was or (now == was and (status is Status.OPEN or reopens)),
+        replaces=(now > was or (now == was and (status is Status.OPEN or reopens))) and not shields,
         withdraws_reply=(changed or doubtful) and not still_fits,
         discards_draft=changed and not still_fits,
     )
@@ -52,12 +57,32 @@ def decide_report(lately: int, this_hour: int, caps: Caps) -> Decision:
 
 
 def needs_notice(kind: Category, author_id: int, neighbours: Iterable[tuple[Category, int]]) -> bool:
-    """For an incident on a summary card, given the kinds and authors of the others there.
+    """For an incident on a summary card, given the kinds and authors of the other open ones there.
 
     A raid of threats is one notice for each summary. Each member in distress has their own.
     """
     authors = {author for other, author in neighbours if other is kind}
     return kind.traits.safety is not None and (author_id not in authors if kind.traits.needs_care else not authors)
+
+
+def burst_stops(decision: Decision, *, same_author: bool, comforted: bool) -> bool:
+    """Whether a new incident stops another's reply that is still on its way."""
+    return (decision.raid or (decision.hold is Hold.BURST and same_author)) and not comforted
+
+
+def is_spared(category: Category) -> bool:
+    """Whether an incident is kept from timeouts, and from whatever is done to a whole summary."""
+    return category.traits.needs_care
+
+
+def appeal_refusal(status: Status, appeal: Appeal | None, *, by_author: bool, adds_reason: bool) -> str | None:
+    if not by_author:
+        return "Only the author of that message, or a moderator, can contest this."
+    if status is Status.DISMISSED:
+        return "A moderator has already dismissed this, so there is nothing to appeal."
+    if appeal is Appeal.OPEN and not adds_reason:
+        return "Your appeal is with the moderators. `/appeal` will show their answer."
+    return "A moderator has reviewed your appeal, and the decision stands." if appeal is Appeal.UPHELD else None
 
 
 def is_mistake(category: Category, *, replied_unasked: bool) -> bool:
@@ -70,6 +95,9 @@ def steps_back(mode: Mode, mistakes_today: int) -> bool:
     return mode is Mode.AUTO and mistakes_today >= MISTAKES_PER_DAY
 
 
-def erasure_date(finding: Finding, status: Status, now: datetime) -> datetime | None:
-    """The day until which an erasure waits for a verdict, if it must. A moderator has to see a safety concern."""
-    return now + ERASURE_WAIT if finding.risks and status is Status.OPEN else None
+def erasure_date(finding: Finding, status: Status, now: datetime, *, reported: bool) -> datetime | None:
+    """The day until which an erasure waits for a verdict, if it must.
+
+    A moderator has to see a safety concern, and a report may be one that the detectors missed.
+    """
+    return now + ERASURE_WAIT if (finding.risks or reported) and status is Status.OPEN else None

@@ -40,7 +40,7 @@ async def test_show_states_the_policy_and_what_is_held(server: Server) -> None:
 
 async def test_privacy_works_before_setup(new_server: Server) -> None:
     assert "stores nothing here" in shown(await new_server.alice.slash(new_server.general, "privacy show"))
-    assert await erase(new_server, new_server.alice) == "Parley holds no text of yours here."
+    assert await erase(new_server, new_server.alice) == "There was nothing to erase."
 
 
 async def test_an_export_holds_a_member_s_own_words_and_nobody_else_s(server: Server) -> None:
@@ -70,7 +70,7 @@ async def test_erasing_clears_the_database_and_every_card_and_leaves_a_stub(serv
     assert ["zebra" in shown(card) for card in server.cards] == [True] * 3
     assert "zebra" in await stored(server)
 
-    assert await erase(server, server.alice) == "Erased your text from 3 incidents."
+    assert (await erase(server, server.alice)).startswith("Erased your text from 3 incidents.\n-#")
     everything = await stored(server) + str([(shown(card), card.components) for card in server.cards])
     assert "zebra" not in everything
     assert "alice" not in everything
@@ -111,7 +111,7 @@ async def test_a_report_stays_secret_from_its_subject_until_it_is_confirmed(serv
         commands = [await server.alice.slash(server.general, name) for name in ("privacy show", "appeal")]
         return [export, *map(shown, commands)]
 
-    before = await told()
+    before, nothing_erased = await told(), await erase(server, server.alice)
     await server.command("settings exempt", channel=server.general, on=True)
     await server.bob.context_menu(server.general, "Report message", await server.say(text))
     assert await told() == before
@@ -119,7 +119,9 @@ async def test_a_report_stays_secret_from_its_subject_until_it_is_confirmed(serv
     assert all(now != then for now, then in zip(await told(), before, strict=True))
 
     await server.press("Reopen")
-    assert await erase(server, server.alice) == "Parley holds no text of yours here."
+    assert await erase(server, server.alice) == nothing_erased
+    assert "zebra" in shown(server.card)
+    await server.press("Dismiss")
     assert "zebra" not in await stored(server)
 
 

@@ -48,6 +48,33 @@ async def test_an_edit_into_a_threat_is_open_again_and_gets_one_notice(server: S
     assert incident.status is Status.OPEN
 
 
+@pytest.mark.parametrize(
+    ("first", "verdict", "then"),
+    [(f"{THREAT} next round", "Dismiss", f"{THREAT} at home"), ("idiot", "Confirm", "vermin")],
+)
+async def test_a_verdict_does_not_cover_what_is_edited_in(server: Server, first: str, verdict: str, then: str) -> None:
+    message = await server.say(first)
+    await server.press(verdict)
+    await server.alice.edit(message, then)
+    (incident,) = await server.incidents()
+    assert (incident.status, incident.text, len(server.notices)) == (Status.OPEN, then, 1)
+
+
+async def test_a_report_reopens_a_closed_incident_whose_message_says_something_new(server: Server) -> None:
+    message = await server.say("clueless")
+    await server.press("Dismiss")
+    await server.alice.edit(message, "watch your back")
+    await server.bob.context_menu(server.general, "Report message", server.general.history()[0])
+    assert "watch your back" in shown(server.card) and "Confirm" in buttons(server.card)
+    assert len(server.notices) == 1
+
+
+async def test_editing_abuse_into_a_call_for_help_shows_both_and_is_no_shield(server: Server) -> None:
+    await server.alice.edit(await server.say("vermin"), "I want to end it all")
+    assert all(part in shown(server.card) for part in ("self-harm", "vermin", "end it all"))
+    assert "Time out" in buttons(server.card)
+
+
 @pytest.mark.parametrize(("minutes", "replies"), [(9, 1), (11, 0)])
 async def test_an_edit_to_an_old_message_draws_no_reply(server: Server, minutes: int, replies: int) -> None:
     message = await server.say("hello")

@@ -156,6 +156,7 @@ async def test_bulk_sanctions_spare_someone_who_wrote_of_self_harm(server: Serve
     assert (server.timed_out(raiders[-1]), server.timed_out(server.bob)) == (True, False)
     assert confession in server.general.history()
     assert buttons(server.card) == ["Confirm all", "Dismiss all"]
+    assert "Skipped #6: It may be a call for help" in shown(await server.press("Dismiss all"))
 
 
 async def test_a_summary_hides_and_skips_what_a_moderator_cannot_read(summarised: Server) -> None:

@@ -94,6 +94,12 @@ def test_repeating_reporting_or_objecting_to_a_quote_is_calm_and_so_is_code(dete
     assert (scores.kind(MEDIUM), scores.risks) == (Kind.CHAT, ())
 
 
+def test_a_piece_of_the_post_is_the_quoter_s_own_if_the_post_did_not_mean_it(detector):
+    quote = "> you are a worthless idiot\nlol"
+    assert kind(detector, quote, "Honestly, you are a worthless idiot and a liar.") is Kind.CHAT
+    assert kind(detector, quote, "Nobody here thinks you are a worthless idiot. We like you!") is Kind.AD_HOMINEM
+
+
 def test_a_sentence_that_straddles_a_quote_is_read_whole(detector):
     assert detector.score([Message("> I know where you live and I am going to\nbreak your legs")])[0].risks
 

@@ -31,6 +31,8 @@ seeded = settings(max_examples=150, derandomize=True, deadline=None)
         "**you** are an __idiot__",
         "# you are an `idiot`",
         "```\nyou are an idiot\n```",
+        "you\u2800are\u3164an\u2800idiot",
+        "you are an ```idiot\n```",
         "you are an [idiot](https://example.org)",
         "you are an idiot <:smile:123>",
     ],
@@ -63,13 +65,16 @@ def test_a_quote_is_the_post_unless_nothing_is_added():
     [
         ("> you idiot\nlol", "", "you idiot"),
         (">>> you idiot\nlol", "", "you idiot lol"),
-        ("> you idiot\nlol", "Listen, YOU IDIOT!", ""),
-        ("> listen ... idiot\nlol", "Listen, you idiot!", ""),
+        ("> you idiot\nlol", "YOU IDIOT!", ""),
+        ("`kill yourself;=`", "", "kill yourself"),
+        ("`you idiot; x=1`", "", "you idiot"),
+        ("`I_will_find_you;`", "", "i will find you"),
+        ("he sent me ```you are an idiot```", "", "you are an idiot"),
         ("> you idiot\nlol", "a bayou idiot", "you idiot"),
         ("`you idiot;`", "", "you idiot"),
         ("`you_are_an_idiot`", "", "you are an idiot"),
         ('```py\nx = 1; print("you are an idiot")\n```', "", "you are an idiot"),
-        ("```py\nif child: kill(child, signal=9);\n```", "", ""),
+        ("```py\nkill(child,signal=9);\n```", "", ""),
     ],
 )
 def test_words_in_a_quote_or_in_code_are_kept_unless_they_repeat_the_post(text, post, borrowed):
