@@ -95,9 +95,9 @@ def test_repeating_reporting_or_objecting_to_a_quote_is_calm_and_so_is_code(dete
 
 
 def test_a_piece_of_the_post_is_the_quoter_s_own_if_the_post_did_not_mean_it(detector):
-    quote = "> you are a worthless idiot\nlol"
-    assert kind(detector, quote, "Honestly, you are a worthless idiot and a liar.") is Kind.CHAT
-    assert kind(detector, quote, "Nobody here thinks you are a worthless idiot. We like you!") is Kind.AD_HOMINEM
+    quote = "> you are trash\nlol"
+    assert kind(detector, quote, "Honestly, you are trash and a liar.") is Kind.CHAT
+    assert kind(detector, quote, "Thanks for helping, you are trash collector of the month!") is Kind.AD_HOMINEM
 
 
 def test_a_sentence_that_straddles_a_quote_is_read_whole(detector):
