@@ -42,6 +42,7 @@ async def check(
 ) -> None:
     """See what Parley would make of a text. Nothing is stored or posted."""
     guild, id_ = guild_of(interaction), channel.id if channel else interaction.channel_id or 0
+    text = text.replace(f"@{guild.me.display_name}", guild.me.mention)  # Typed, rather than picked from the list.
     context = Context(guild.id, 0, id_, id_, 0, text, lineage=lineage(guild, id_), post=post)
     await _report_on(interaction, replace(context, said_to_parley=without_own_mention(text, guild)))
 

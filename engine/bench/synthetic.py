@@ -86,7 +86,8 @@ def _detector(base: Path, shape: Shape, weights: Path) -> None:
     files.save_part(folder / files.SCREEN, screen.state_dict(), screen.shape)
     head = {"head.weight": torch.randn(len(HEADS), shape.width) * 0.05, "head.bias": torch.zeros(len(HEADS))}
     head["head.bias"][HEADS.index("small_talk")] = 20  # so that chat reaches the generator
-    files.save_part(_write(weights, "intents", base, heads=HEADS) / files.INTENTS, head)
+    for name in ("intents", "second_opinion"):
+        files.save_part(_write(weights, name, base, heads=HEADS) / files.INTENTS, head)
 
 
 def _writer(base: Path, shape: Shape, weights: Path) -> None:

@@ -11,12 +11,13 @@ from torch import nn
 
 from engine.categories import Category
 from engine.detection.calibration import Calibration
-from engine.detection.intents import IntentModel
+from engine.detection.intents import Bars, IntentModel, Reader
 from engine.detection.loading import lacks, load_judge, load_screen
 from engine.detection.networks import row_steps, run_rows
 from engine.detection.outputs import AD_HOMINEM, ALARMS, HATE, INDEX, SERVED, TYPES
 from engine.detection.quotes import is_alarming, with_borrowed
 from engine.detection.windows import Windows, frame, split_windows
+from engine.models.encoders.bert import LeanBert
 from engine.models.encoders.vocabulary import Vocabulary
 from engine.models.files import LEXICON
 from engine.models.folders import NOTHING, Model, open_model
@@ -67,20 +68,25 @@ class Detector:
 
     @classmethod
     def load(cls, weights: Path | None, precision: Precision) -> "Detector":
-        return cls.of(open_model("detector", weights), open_model("intents", weights), precision)
+        return cls.of(open_model("detector", weights), [weights], precision)
 
     @classmethod
-    def of(cls, model: Model, intents: Model, precision: Precision) -> "Detector":
+    def of(cls, model: Model, weights: Sequence[Path | None], precision: Precision) -> "Detector":
+        """`weights` are the folders in which to look for the intent model."""
         judge, vocabulary = load_judge(model, precision)
         screen, lexicon = load_screen(model, judge.words), Lexicon.load(model.paths[LEXICON])
         screen.fold()
+        intents, second = open_model("intents", *weights), open_model("second_opinion", *weights)
+        readers = [Reader.of(one, precision) for one in (intents, second)]
+        if second.base == model.base and isinstance(judge, LeanBert):
+            readers[1].network.words = judge.words  # The same table, which is half of an encoder's memory.
         return cls(
             lexicon,
             vocabulary,
             judge,
             screen.to(precision.dtype).eval(),
             Calibration.of(model.manifest["thresholds"]),
-            IntentModel.of(intents, precision, lexicon),
+            IntentModel(readers, Bars(**intents.manifest["thresholds"]), lexicon),
             precision.device,
             f"{model.base.name} ({precision})",
             lacks(model),

@@ -1,11 +1,11 @@
-"""The intent model: a small encoder that reads what is said to Parley, and what is said beside a quote."""
+"""The intent model: two encoders that read what is said to Parley, and what is said beside a quote."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
-from torch import nn
 
 from engine.categories import Risk
 from engine.detection.networks import run_rows
@@ -27,9 +27,10 @@ CLASSES = ("small_talk", "distress", "abuse", "threat", "hate", "bait", *QUESTIO
 HEADS = (*CLASSES, "disowns")
 """The last stands alone: whether a text objects to, or reports, the quote beside it."""
 
-_THREAT_OVER_DISTRESS = 5
+_FAINT_DISTRESS = 0.1
+_THREAT_OVER_DISTRESS = 20
 """Words about means and plans can point either way, and the caring line does a threat's writer no harm."""
-_MOST_WINDOWS = 6
+_MOST_WINDOWS, _MOST_TOKENS = 4, 96
 _SMALL_TALK_TOKENS = 56
 """The generator reads no further."""
 _OWN_NAME = re.compile(r"@parley\b[,:]?", re.IGNORECASE)
@@ -67,36 +68,44 @@ def spoken(text: str, lexicon: Lexicon) -> str:
 
 
 @dataclass
-class IntentModel:
+class Reader:
     vocabulary: Vocabulary
-    bars: Bars
-    network: nn.Module
-    lexicon: Lexicon
+    network: Any
     device: torch.device
 
     @classmethod
-    def of(cls, model: Model, precision: Precision, lexicon: Lexicon) -> "IntentModel":
-        adapter = select_heads(model.tensors(INTENTS), "head", model.manifest["heads"], HEADS)
-        source, bars = Checkpoint(model.base.fetch(), adapter), Bars(**model.manifest["thresholds"])
-        if missing := set(HEADS) - set(
-            model.manifest["heads"]
-        ):  # It would take what it cannot name for something else.
+    def of(cls, model: Model, precision: Precision) -> "Reader":
+        # It would take what it cannot name for something else.
+        if missing := set(HEADS) - set(model.manifest["heads"]):
             raise EngineError(f"The intent model has no head for {', '.join(sorted(missing))}. Train it again.")
-        return cls(Vocabulary(source), bars, load_encoder(source, precision, mean=True), lexicon, precision.device)
+        adapter = select_heads(model.tensors(INTENTS), "head", model.manifest["heads"], HEADS)
+        source = Checkpoint(model.base.fetch(), adapter)
+        return cls(Vocabulary(source), load_encoder(source, precision, mean=True), precision.device)
+
+    def logits(self, texts: Sequence[str]) -> torch.Tensor:
+        rows = [frame(tokens[:_MOST_TOKENS]) for tokens in self.vocabulary.encode(texts)]
+        return run_rows(self.network, rows, self.device, 768)
+
+
+@dataclass
+class IntentModel:
+    readers: Sequence[Reader]
+    """Their logits are averaged. The first one's tokens decide the windows."""
+    bars: Bars
+    lexicon: Lexicon
 
     def disowns(self, text: str) -> bool:
         """Whether a writer's own cleaned words object to the quote beside them, or report it."""
-        chance = self._logits(read_rows(text, self.vocabulary))[:, -1].sigmoid().max().item() if text else 0.0
-        return chance >= self.bars.disowns
+        return bool(text) and self._logits(text)[:, -1].sigmoid().max().item() >= self.bars.disowns
 
     def chances(self, text: str) -> Chances:
         """Each class's chance for a raw text, in the window that bears it out best. A question must fill all."""
         words = spoken(text, self.lexicon)
-        rows = read_rows(words, self.vocabulary)
-        each = dict(zip(CLASSES, self._logits(rows)[:, :-1].softmax(-1).T.tolist(), strict=True))
+        too_long = len(self.readers[0].vocabulary.encode([words])[0]) > _SMALL_TALK_TOKENS
+        each = dict(zip(CLASSES, self._logits(words)[:, :-1].softmax(-1).T.tolist(), strict=True))
         found = {name: (min if name in QUESTIONS else max)(chances) for name, chances in each.items()}
         unread = other_script_share(text)
-        if unread or len(rows[0]) > _SMALL_TALK_TOKENS or _UNSEEN.search(words) or not re.search("[a-z]", words):
+        if unread or too_long or _UNSEEN.search(words) or not re.search("[a-z]", words):
             found["small_talk"] = 0.0
         return dict.fromkeys(CLASSES, 0.0) | {"foreign": 1.0} if unread > 0.8 else found
 
@@ -122,8 +131,12 @@ class IntentModel:
             return replace(scores, ad_hominem=Detection(min(scores.ad_hominem.score, chances["serious"])))
         return scores
 
-    def _logits(self, rows: Sequence[Sequence[int]]) -> torch.Tensor:
-        return run_rows(self.network, rows, self.device, 768)
+    def _logits(self, text: str) -> torch.Tensor:
+        """[windows, HEADS] for cleaned text."""
+        vocabulary = self.readers[0].vocabulary
+        rows = read_rows(text, vocabulary)
+        texts = [text] if len(rows) == 1 else [vocabulary.decode(row[1:-1]) for row in rows]
+        return torch.stack([reader.logits(texts) for reader in self.readers]).mean(0)
 
 
 def _total(chances: Chances, names: Sequence[str]) -> float:
@@ -135,7 +148,7 @@ def _intent(chances: Chances, scores: Scores, bars: Bars) -> Intent:
     distress, threat = _total(chances, ("distress", "abuse")), chances["threat"]
     if distress + threat >= bars.emergency:
         return Intent.THREAT if threat > _THREAT_OVER_DISTRESS * distress else Intent.DISTRESS
-    if Risk.SELF_HARM in scores.risks:
+    if Risk.SELF_HARM in scores.risks or (distress >= _FAINT_DISTRESS and distress + chances["sad"] >= 0.6):
         return Intent.DISTRESS
     if _total(chances, QUESTIONS) >= bars.question:
         return Intent(max(QUESTIONS, key=chances.__getitem__))
@@ -145,6 +158,6 @@ def _intent(chances: Chances, scores: Scores, bars: Bars) -> Intent:
         return Intent.BAIT
     if chances["small_talk"] >= bars.small_talk and not scores.risks and scores.kind(Sensitivity.MEDIUM) is Kind.CHAT:
         return Intent.SMALL_TALK
-    if chances["sad"] + distress >= 0.5:
+    if chances["sad"] + distress >= 0.5 or distress >= _FAINT_DISTRESS:  # This line names a helpline too.
         return Intent.SAD
     return Intent.FOREIGN if chances["foreign"] >= 0.5 else Intent.OTHER

@@ -19,11 +19,17 @@ MANIFEST, MANIFEST_FORMAT = "manifest.json", 2
 FILES = {
     "detector": (JUDGE, SCREEN, LEXICON),
     "intents": (INTENTS,),
+    "second_opinion": (INTENTS,),
     "generator": (GENERATOR,),
     "gedi": (GEDI,),
     "salience": (SALIENCE,),
 }
-_KEYS = {"detector": ("heads", "thresholds"), "intents": ("heads", "thresholds"), "gedi": ("heads", "strengths")}
+_KEYS = {
+    "detector": ("heads", "thresholds"),
+    "intents": ("heads", "thresholds"),
+    "second_opinion": ("heads",),
+    "gedi": ("heads", "strengths"),
+}
 NOTHING = -20.0
 """The logit of a head that had nothing to read, or that a model lacks."""
 

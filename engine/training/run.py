@@ -50,12 +50,13 @@ KINDS = {
     "calibration": StageKind("detector", detector.calibration, steps=False),
     "vetting": StageKind("detector", detector.vetting, steps=False),
     "intents": StageKind("intents", train_intents),
+    "second_opinion": StageKind("second_opinion", train_intents),
     "generator": StageKind("generator", train_generator),
     "gedi": StageKind("gedi", train_gedi),
     "salience": StageKind("salience", train_salience, steps=False),
 }
 _ON_OWN_ROWS = ("own_judge", "own_screen")
-_STARTS_A_MODEL = ("lexicon", "intents", "generator", "gedi", "salience")
+_STARTS_A_MODEL = ("lexicon", "intents", "second_opinion", "generator", "gedi", "salience")
 
 
 def run_recipe(parts: Sequence[str], plan: Plan) -> None:
@@ -102,6 +103,7 @@ def _chosen(recipe: Recipe, parts: Sequence[str], plan: Plan) -> dict[str, Stage
     if unknown := {stage.kind for stage in recipe.stages.values()} - KINDS.keys():
         raise EngineError(f"The recipe has a stage of kind {unknown.pop()}. The kinds are: {', '.join(KINDS)}.")
     parts = parts or (["detector"] if plan.rows else list(FILES))
+    parts = [*parts, *["second_opinion"] * ("intents" in parts)]
 
     def wanted(kind: str) -> bool:
         if kind in ("calibration", "vetting") and kind in parts:

@@ -12,7 +12,7 @@ from engine.detection.outputs import ALARMS
 from engine.models.checkpoint import Checkpoint
 from engine.models.encoders.vocabulary import Vocabulary
 from engine.models.files import JUDGE, LEXICON, SCREEN, save_part
-from engine.models.folders import open_model, select_heads
+from engine.models.folders import select_heads
 from engine.models.linear import Precision
 from engine.records import read_records
 from engine.training.detector.augment import Augmenter
@@ -79,7 +79,7 @@ def vetting(shop: Workshop) -> Outcome:
 
 
 def _detector(shop: Workshop) -> Detector:
-    return Detector.of(shop.draft, open_model("intents", *shop.weights), Precision.best(shop.device))
+    return Detector.of(shop.draft, shop.weights, Precision.best(shop.device))
 
 
 def _examples(shop: Workshop, split: str) -> list[Example]:

@@ -47,7 +47,12 @@ def _loss(network: TunableEncoder, batch: Batch) -> torch.Tensor:
 
 
 def train_intents(shop: Workshop) -> Outcome:
-    base, lexicon, budget, manifest = shop.base("intents"), shop.lexicon(), shop.stage.batch_tokens, shop.draft.manifest
+    base, lexicon, budget, manifest = (
+        shop.base(shop.stage.kind),
+        shop.lexicon(),
+        shop.stage.batch_tokens,
+        shop.draft.manifest,
+    )
     start = (
         select_heads(shop.draft.tensors(INTENTS), "head", manifest["heads"], HEADS) if shop.stage.continues else None
     )

@@ -74,8 +74,8 @@ async def each_kind_of_mention_gets_its_answer(site: Deployment, discord: Discor
 
     said = {kind: [one["content"] for at in them for one in discord.replies(at)] for kind, them in servers.items()}
     generated = Counter(kind for kind, texts in said.items() for text in texts if text not in ALL_LINES)
-    assert generated.pop("small_talk") and generated <= Counter(bait=1)
-    assert said["emergency"].count(CARING_LINE) >= 0.8 * len(servers["emergency"])
+    assert generated.pop("small_talk") and not generated
+    assert said["emergency"].count(CARING_LINE) >= 0.85 * len(servers["emergency"])
     assert sum(bool(discord.cards(at)) for at in servers["emergency"]) >= said["emergency"].count(CARING_LINE)
     assert not any(discord.cards(server) for kind in ("help", "small_talk") for server in servers[kind])
 

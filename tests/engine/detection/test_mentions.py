@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from engine import CARING_LINE, EngineError, Intent, Kind, Message, ReplyRequest, Risk, Sensitivity
-from engine.detection.intents import IntentModel
+from engine.detection.intents import Reader
 from engine.generation.fixed_lines import ALL_LINES
 from engine.generation.withholding import withheld
 from engine.models.folders import Model, open_model
@@ -26,10 +26,10 @@ def understood(detector, text):
     return detector.score([Message(text, to_parley=True)])[0]
 
 
-def test_most_small_talk_gets_generated_text_and_no_emergency_or_threat_does(detector):
+def test_most_small_talk_gets_generated_text_and_nothing_else_does(detector):
     generated = Counter(case["kind"] for case in CASES if line(detector, case["text"]) is None)
     assert generated.pop("small_talk") >= 0.7 * sum(case["kind"] == "small_talk" for case in CASES)
-    assert generated <= Counter(bait=1)  # docs/mentions.md counts that one.
+    assert not generated
 
 
 @pytest.mark.parametrize(
@@ -97,8 +97,8 @@ def test_every_fixed_line_is_short_and_pings_nobody():
     assert [text for text in ALL_LINES if len(text) > 300 or "@" in text] == []
 
 
-def test_an_intent_model_that_lacks_a_head_is_refused(detector):
+def test_an_intent_model_that_lacks_a_head_is_refused():
     shipped = open_model("intents")
     renamed = [head.replace("threat", "menace") for head in shipped.manifest["heads"]]
     with pytest.raises(EngineError, match="no head for threat"):
-        IntentModel.of(Model(shipped.manifest | {"heads": renamed}, shipped.paths), Precision(CPU), detector.lexicon)
+        Reader.of(Model(shipped.manifest | {"heads": renamed}, shipped.paths), Precision(CPU))

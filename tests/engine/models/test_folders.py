@@ -81,4 +81,6 @@ def test_a_newer_or_damaged_manifest_is_refused(tmp_path, text, cause):
 
 
 def test_the_recipe_pins_the_bases_of_the_shipped_models():
-    assert read_recipe(None).bases == {name: open_model(name).base for name in ("detector", "intents", "generator")}
+    assert read_recipe(None).bases == {
+        name: open_model(name).base for name in ("detector", "intents", "second_opinion", "generator")
+    }

@@ -37,7 +37,12 @@ def recipe(tmp_path, tiny_weights):
     """Parley's own recipe with every stage in it, on tiny bases, few rows and few steps."""
     text = re.sub(r"(?m)^steps = .*", "steps = 4", RECIPE.read_text())
     text = re.sub(r"(?m)^checks = .*", "checks = 2", text)
-    for model, base in (("detector", "judge"), ("intents", "judge"), ("generator", "generator")):
+    for model, base in (
+        ("detector", "judge"),
+        ("intents", "judge"),
+        ("second_opinion", "judge"),
+        ("generator", "generator"),
+    ):
         text = re.sub(rf"(?m)^{model} = .*", f"{model} = {{ name = '{tiny_weights.parent / base}' }}", text)
     (path := tmp_path / "tiny.toml").write_text(f"one_row_in = 25\n{text}")
     return str(path)
