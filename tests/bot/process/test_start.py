@@ -134,3 +134,9 @@ async def test_a_failed_download_is_explained(site: Deployment, discord: Discord
     assert status == MAY_PASS
     assert "Could not download" in output and "then start again" in output
     assert discord.gateway.identified == []
+
+
+@pytest.mark.parametrize("public", [False, True])
+async def test_a_public_bot_gets_a_warning(site: Deployment, discord: Discord, public: bool) -> None:
+    discord.public = public
+    assert ("switch off Public Bot" in (await site.start()).output) == public

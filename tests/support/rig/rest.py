@@ -125,7 +125,7 @@ class Rest:
         return answer(self._world.user(self._world.application_id))
 
     async def _application(self, request: web.Request) -> web.Response:
-        about = {"name": "Parley", "description": "", "icon": None, "verify_key": "", "bot_public": False}
+        about = {"name": "Parley", "description": "", "icon": None, "verify_key": "", "bot_public": self._world.public}
         owner = {"owner": self._world.user(ADMIN_ID), "bot_require_code_grant": False}
         return answer({"id": str(self._world.application_id), **about, **owner})
 

@@ -43,6 +43,7 @@ class World:
     def __init__(self) -> None:
         self.application_id = 800_000_000_000_000_001
         """The bot's user has the same id."""
+        self.public = False
         self.skipped = timedelta()
         """How far the clock is ahead. A process takes this over when it starts."""
         self.servers: dict[int, Server] = {}
