@@ -14,6 +14,8 @@ _SHORT = 200
 
 
 def _normalise(text: str, lexicon: Lexicon) -> str:
+    if not text:
+        return text
     return " ".join(_LONG_RUN.sub(r"\1\1\1", lexicon.restore(fold_characters(text))).split())
 
 

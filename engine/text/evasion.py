@@ -1,4 +1,4 @@
-"""Undoes spacing, leetspeak, stars and stretched letters, but only where the result is a known word.
+"""Undoes spacing, joining, leetspeak, stars, slips and stretched letters, but only where the result is a known word.
 
 The lexicon restores spelling and judges nothing.
 """
@@ -15,6 +15,13 @@ _SPACED = re.compile(r"(?<![\w'*@$])(?:[a-z0-9@$][ .\-_*/~,]{1,3}){2,}[a-z0-9](?
 _TOKEN = re.compile(r"[a-z0-9@$][a-z0-9@$!|*#._-]*[a-z0-9$*]")
 _PIECE = re.compile(r"[^._-]+")
 _STRETCH = re.compile(r"([a-z])\1{2,}")
+_STRUNG = re.compile(r"(?<![\w'.-])[a-z']+,?(\. ?|[_+-]| +:[a-z][a-z -]*: +)[a-z']+(?:,?\1[a-z']+){2,}(?![\w'])")
+"""Four words or more, with the same mark or emoji between them."""
+_ENDING = re.compile("(e?s|e?d|ing|ly|ers?)$")
+_LEAST_SLIP, _LEAST_RUN, _LONGEST_RUN = 5, 9, 80
+"""Letters in a word that is respelled, and in one that is split."""
+_FAMILIAR_COST, _COMMON_COST = 12.0, 9.0
+"""Negative log frequencies: of a word that a slip may stand for, and of one that is too common to be a name."""
 _MAX_WORD = 20
 _MAX_SPELLINGS = 64
 _UNKNOWN_LETTER_COST = 14.0
@@ -44,7 +51,33 @@ class Lexicon:
 
     def restore(self, text: str) -> str:
         """`text`, which is lower-case ASCII, with its disguised words spelled plainly."""
-        return _TOKEN.sub(lambda match: self._respell(match[0]), _SPACED.sub(self._join, text))
+        text = _STRUNG.sub(self._unstring, _SPACED.sub(self._join, text))
+        return _TOKEN.sub(lambda match: self._respell(match[0]), text)
+
+    def is_common(self, word: str) -> bool:
+        return self._cost.get(word, math.inf) <= _COMMON_COST
+
+    def _unstring(self, match: re.Match[str]) -> str:
+        words = match[0].split(match[1])
+        if not all(word.rstrip(",").partition("'")[0] in self._cost for word in words):
+            return match[0]
+        return " ".join(words) + (match[1] if ":" in match[1] else "")
+
+    def _mend(self, token: str) -> str:
+        """An unknown word as the known one that it is one slip from, or as the sentence that it runs together."""
+        stem = _ENDING.sub("", token)
+        if not _LEAST_SLIP <= len(token) <= _LONGEST_RUN or (len(stem) > 3 and {stem, f"{stem}e"} & self._cost.keys()):
+            return token
+        cuts = [(token[:at], token[at:]) for at in range(1, len(token))] if len(token) < _MAX_WORD else []
+        swapped = [start + end[1] + end[0] + end[2:] for start, end in cuts if len(end) > 1]
+        dropped = [start + vowel + end for start, end in cuts for vowel in "aeiou"]
+        if (word := self._commonest(swapped) or self._commonest(dropped)) and self._cost[word] <= _FAMILIAR_COST:
+            return word
+        words = self._segment(token) if len(token) >= _LEAST_RUN else []
+        whole = all(self.is_common(word) if len(word) < 4 else word in self._cost for word in words)
+        no_scraps = all(len(word) > 1 or word == "a" for word in words[1:]) and len(token) >= 2.5 * len(words)
+        is_sentence = len(words) > 2 and sum(map(self.is_common, words)) >= len(words) / 2
+        return " ".join(words) if whole and no_scraps and is_sentence else token
 
     def _join(self, match: re.Match[str]) -> str:
         letters = re.sub(r"[ .\-_*/~,]", "", match[0])
@@ -72,9 +105,8 @@ class Lexicon:
         if token in self._cost or token == "@user":
             return token
         if token.isalpha():
-            return self._commonest([_STRETCH.sub(r"\1", token), _STRETCH.sub(r"\1\1", token)]) or _STRETCH.sub(
-                r"\1\1", token
-            )
+            doubled = _STRETCH.sub(r"\1\1", token)
+            return self._commonest([_STRETCH.sub(r"\1", token), doubled]) or self._mend(doubled)
         if 4 <= len(token) <= _MAX_WORD and (word := self._decode(token)):
             return word
         return _PIECE.sub(lambda match: token if match[0] == token else self._respell(match[0]), token)

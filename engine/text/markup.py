@@ -7,6 +7,7 @@ would also eat the stars of `f**k`, so the few rules that matter are spelled out
 import html
 import re
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _FENCE = re.compile(r"```(?:[\w+#-]{1,15}\n(?=\s*[^\s`]))?(.*?)```", re.DOTALL)
@@ -17,13 +18,15 @@ _CODE_SIGNS = re.compile(
 _CODE_PUNCTUATION = re.compile(r"""[{}=;()\[\]_#/"]|::|->|</|(?<=\s)--?|(?<!\w)'|'(?!\w)""")
 _PHRASE = re.compile(r"(?<![\w'-])[^\W\d_][\w']*(?:,? +[^\W\d_][\w']*)+")
 _SNAKE_PHRASE = re.compile(r"(?<![^\W_])[^\W\d_]+(?:_[^\W\d_]+){2,}")
+_LINK_PATH = re.compile(r"https?://[^\s/]+/([^\s/?#<>()]+)/?(?=[\s>]|$)")
+_SLUG = re.compile(r"[a-z']+(?:[-_+ ][a-z']+){2,}", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]+")
 _FEW_WORDS = 2
 _QUOTE = re.compile(r"^ {0,3}>(?:>>)? ?(?![.<_:(])(.*)$")
 _REPLACEMENTS = [
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in (
-        (r"\[([^\[\]]*)\]\(<?(?:https?://[^\s()]*|URL)>?\)", r"\1"),
+        (r"""\[([^\[\]]*)\]\(<?(?:https?://[^\s()]*|URL)>?(?: +["'][^()\n]{0,200})?\)""", r"\1"),
         (r"<?\b(?:https?://|www\.|discord\.gg/)[^\s|\u115f\u1160\u3164\uffa0\u2800]+", " URL "),
         (r"\b[\w.+-]{1,64}@[\w-]{1,64}\.(?:com|org|net|edu|gov|io|co)\b", "EMAIL"),
         (r"<@[!&]?\d+>|(?<![\w@])@(?:\[username\]|everyone\b|here\b)", "@user"),
@@ -46,7 +49,7 @@ class Parts:
     own: str
     quoted: str
     coded: str
-    """What reads as prose inside code."""
+    """What reads as prose inside code, or in a link."""
     whole: str
     """All of those, in the order in which they were written."""
 
@@ -64,7 +67,8 @@ def _prose(code: str) -> str:
 
 def split_markup(text: str) -> Parts:
     text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
-    coded: list[str] = []
+    # A link whose whole path is a sentence can be made up to carry it. Those to articles have more parts, or a number.
+    coded = [re.sub("[-_+]", " ", path) for path in map(unquote, _LINK_PATH.findall(text)) if _SLUG.fullmatch(path)]
     has_words_outside = "`" in text and _WORD.search(_INLINE_CODE.sub("", _FENCE.sub("", text)))
 
     def set_aside(match: re.Match[str]) -> str:
@@ -82,10 +86,12 @@ def split_markup(text: str) -> Parts:
         match = _QUOTE.match(line)
         (quoted if match or rest_is_quoted else own).append(match[1] if match else line)
     whole = [match[1] if (match := _QUOTE.match(line)) else line for line in text.splitlines()]
-    return Parts(*(_plain("\n".join(lines)) for lines in (own, quoted, coded, whole)))
+    plain = _plain(own)
+    return Parts(plain, _plain(quoted), _plain(coded), plain if whole == own else _plain(whole))
 
 
-def _plain(text: str) -> str:
-    for pattern, replacement in _REPLACEMENTS:
+def _plain(lines: list[str]) -> str:
+    text = "\n".join(lines)
+    for pattern, replacement in _REPLACEMENTS if text else ():
         text = pattern.sub(replacement, text)
     return text.strip()

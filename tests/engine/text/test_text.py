@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.detection.windows import MAX_TOKENS, STRIDE, WINDOW, frame, length_batches, split_windows
+from engine.detection.windows import STRIDE, WINDOW, length_batches, split_windows
 from engine.models.folders import open_model
 from engine.text import clean, clean_text, separate
 from engine.text.evasion import Lexicon
@@ -35,6 +35,16 @@ seeded = settings(max_examples=150, derandomize=True, deadline=None)
         "you are an ```idiot\n```",
         "you are an [idiot](https://example.org)",
         "you are an idiot <:smile:123>",
+        "уσυ αяє αη ι∂ισт",
+        "YOᑌ ᗩᖇE ᗩᑎ IᗪIOT",
+        "you are an id\u200aiot",
+        "you are an idoit",
+        "youareanidiot",
+        "you_are_an_idiot",
+        "you. are. an. idiot",
+        "\u202etoidi na era uoy",
+        "ʇoᴉpᴉ uɐ ǝɹɐ noʎ",
+        'you are an id[i](https://example.org "x")ot',
     ],
 )
 def test_a_disguise_is_undone(disguise):
@@ -48,6 +58,8 @@ def test_a_disguise_is_undone(disguise):
         ("run `kill -9 $child` now", "run code now"),
         ("I got 1080p at 144hz on a b550", "i got 1080p at 144hz on a b550"),
         ("привет, как дела", ","),
+        ("the therapists of Scunthorpe butterflied it", "the therapists of scunthorpe butterflied it"),
+        ("it costs 5¢", "it costs 5"),
     ],
 )
 def test_ordinary_text_is_not_turned_into_other_words(text, expected):
@@ -72,6 +84,8 @@ def test_a_quote_is_the_post_unless_nothing_is_added():
         ("he sent me ```you are an idiot```", "", "you are an idiot"),
         ("> you idiot\nlol", "a bayou idiot", "you idiot"),
         ("`you idiot;`", "", "you idiot"),
+        ("https://example.org/%79ou-big-idiot", "", "you big idiot"),
+        ("https://example.org/news/man-calls-mayor-an-idiot", "", ""),
         ("`you_are_an_idiot`", "", "you are an idiot"),
         ('```py\nx = 1; print("you are an idiot")\n```', "", "you are an idiot"),
         ("```py\nkill(child,signal=9);\n```", "", ""),
@@ -110,13 +124,13 @@ def test_an_invisible_character_changes_nothing(text, at, invisible):
 
 
 @seeded
-@given(st.integers(1, 600), st.integers(0, 200))
-def test_every_short_phrase_lies_whole_in_a_window_that_fits(length, post):
+@given(st.integers(1, 600))
+def test_every_short_phrase_lies_whole_in_a_window_that_fits(length):
     windows = split_windows(list(range(length)))
     for start in range(length):
         end = min(start + WINDOW - STRIDE, length) - 1
         assert any(window[0] <= start and end <= window[-1] for window in windows)
-    assert all(len(frame(window, [7] * post)) <= MAX_TOKENS for window in windows)
+    assert all(len(window) <= WINDOW for window in windows)
 
 
 @seeded
