@@ -24,11 +24,11 @@ from engine.models.device import choose_device
 from engine.models.encoders.vocabulary import Vocabulary
 from engine.models.folders import open_model
 from engine.tables import print_table
-from engine.text import clean
 from engine.text.evasion import Lexicon
 from engine.training.detector.augment import Augmenter
-from engine.training.detector.examples import HEADS, Example
-from engine.training.detector.judge import train_judge
+from engine.training.detector.examples import example_of
+from engine.training.detector.sources import HEADS
+from engine.training.heads import Example, Syllabus, train_heads
 from engine.training.loop import Course, mixed_precision
 from engine.training.recipe import read_recipe
 from engine.training.tunable_encoder import TunableEncoder
@@ -51,13 +51,13 @@ def pairs(corpora: Corpora, split: str) -> Iterator[Example]:
         count = min(_ROWS_OF_A_CLASS[split], *map(len, classes))
         for label, members in enumerate(classes):
             for row in random.Random(0).sample(members, count):
-                message = clean(message_of(row), lexicon)
-                if message.text:
-                    yield Example(message.text, message.post, {AD_HOMINEM: (label, 1.0)}, name)
+                example = example_of(message_of(row), lexicon, name)
+                if example.text:
+                    yield replace(example, labels={AD_HOMINEM: (label, 1.0)})
 
 
 def measure(splits: Sequence[Sequence[Example]], swap_posts: bool, use_posts: bool) -> Row:
-    train, dev, test = ([one if use_posts else replace(one, post="") for one in split] for split in splits)
+    train, dev, test = ([one if use_posts else replace(one, context="") for one in split] for split in splits)
     random.seed(0)
     torch.manual_seed(0)
     recipe, device = read_recipe(None), choose_device(EngineSettings())
@@ -65,8 +65,9 @@ def measure(splits: Sequence[Sequence[Example]], swap_posts: bool, use_posts: bo
     judge, tokenizer = TunableEncoder(base, len(HEADS), stage, device), Vocabulary(Checkpoint(base.fetch()))
     with TemporaryDirectory() as folder:
         course = Course(stage, recipe.seed, Path(folder, "checkpoint.pt"))
-        train_judge(judge, tokenizer, Augmenter(train, swap_posts, use_posts), dev, course)
-    texts, posts = tokenizer.encode([one.text for one in test]), tokenizer.encode([one.post for one in test])
+        one_pass = Augmenter(train, swap_posts, use_posts).one_pass
+        train_heads(judge, tokenizer, Syllabus(HEADS, one_pass, dev, [(name, AD_HOMINEM) for name in _SETS]), course)
+    texts, posts = tokenizer.encode([one.text for one in test]), tokenizer.encode([one.context for one in test])
     rows = [frame(text[:WINDOW], post) for text, post in zip(texts, posts, strict=True)]
     with mixed_precision(device):
         logits = run_rows(judge, rows, device, 2048)[:, INDEX[AD_HOMINEM]].numpy()

@@ -5,6 +5,7 @@ from engine.serving import open_engine
 from engine.types import (
     DEFAULT_STRENGTH,
     DEFAULT_TONES,
+    MAX_HISTORY,
     MAX_STRENGTH,
     TONES,
     Detection,
@@ -20,6 +21,7 @@ from engine.types import (
     ReplyRequest,
     Scores,
     Sensitivity,
+    Turn,
 )
 
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "CATEGORIES",
     "DEFAULT_STRENGTH",
     "DEFAULT_TONES",
+    "MAX_HISTORY",
     "MAX_STRENGTH",
     "TONES",
     "Category",
@@ -45,5 +48,6 @@ __all__ = [
     "Risk",
     "Scores",
     "Sensitivity",
+    "Turn",
     "open_engine",
 ]

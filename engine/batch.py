@@ -97,6 +97,8 @@ async def print_scores(path: Path, settings: EngineSettings, sensitivity: Sensit
                 if as_json:
                     attack = _verdict(scores.ad_hominem, sensitivity, "types")
                     hate = _verdict(scores.hate, sensitivity, "targets")
+                    attack |= {"clear": scores.ad_hominem.level is Sensitivity.LOW, "pile_on": scores.pile_on}
+                    hate |= {"clear": scores.hate.level is Sensitivity.LOW}
                     print(json.dumps({"ad_hominem": attack, "hate": hate, "risks": scores.risks}))
                 else:
                     shown = {

@@ -1,6 +1,6 @@
 """The table of what Parley looks for. Heads, thresholds, switches, cards, statistics and evaluation all follow from it.
 
-To add a category, add a row with `safety`, and label rows of training/data/detection with its head under `risks`.
+To add a category, add a row with `safety`, and name its head under `categories` in rows of training/data/messages.
 The values are stored, so never rename one.
 """
 
@@ -34,7 +34,7 @@ class Traits:
     gravity: int
     """Of two findings, the higher is the one that an incident shows."""
     colour: str
-    """In charts. They are Okabe and Ito's, which colour-blind readers can tell apart."""
+    """In charts. All but the plum are Okabe and Ito's, which colour-blind readers can tell apart."""
     heads: tuple[str, ...] = ()
     """The judge's outputs, all of which must fire."""
     labels: tuple[str, ...] = ()
@@ -70,6 +70,10 @@ class Category(StrEnum):
         "personal attack", 10, "#E69F00", ("ad_hominem",), tuple(f"type:{name}" for name in AD_HOMINEM_TYPES),
         gate=-5.1, passed_share=0.03, switch="all personal attacks",
     )
+    SEXUAL_HARASSMENT = "sexual_harassment", Traits(
+        "sexual harassment", 25, "#7A3B69", ("sexual_harassment",), gate=-4.0, switch="sexual harassment",
+        safety=Safety("Sexual remarks about a member are not welcome here. Please stop.", possible=0.0),
+    )
     THREAT = "threat", Traits(
         "threat", 50, "#CC79A7", ("threat",),
         safety=Safety("Threats and wishes of harm have no place here. Please stop."),
@@ -84,8 +88,10 @@ class Category(StrEnum):
     )
     REPORT = "report", Traits("member's report", 0, "#009E73")
     """Reported by a member, and flagged by no detector."""
-    DISTRESS = "distress", Traits("call for help", 30, "#0072B2", safety=Safety(CARING_LINE), needs_care=True)
-    """A crisis, or a disclosure of abuse. The intent model finds it, in what is said to Parley."""
+    DISTRESS = "distress", Traits(
+        "call for help", 30, "#0072B2", ("distress",), safety=Safety(CARING_LINE, possible=-0.5), needs_care=True,
+    )
+    """Any crisis, or a disclosure of abuse. Where it is plainly self-harm, it goes by that name instead."""
     # fmt: on
 
 

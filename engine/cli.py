@@ -22,6 +22,7 @@ Level = Annotated[Sensitivity, typer.Option(case_sensitive=False, help="low flag
 class Part(StrEnum):
     DETECTOR = "detector"
     CALIBRATION = "calibration"
+    VETTER = "vetter"
     VETTING = "vetting"
     INTENTS = "intents"
     GENERATOR = "generator"
@@ -31,6 +32,7 @@ class Part(StrEnum):
 
 class Subject(StrEnum):
     DETECTION = "detection"
+    CONVERSATIONS = "conversations"
     REPLIES = "replies"
     TONES = "tones"
     SALIENSIM = "saliensim"
@@ -114,13 +116,15 @@ def evaluate(
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many rows of each set.")] = None,
     screen: Annotated[bool, typer.Option(help="Without it, the judge reads every message.")] = True,
     as_json: AsJson = False,
+    peers: Annotated[bool, typer.Option(help="Measure toxic-bert and the baselines too.")] = True,
 ) -> None:
     """Measure detection or replies, with confidence intervals, beside baselines."""
     with _extra("train"):
         from engine.evaluation.run import run_study
         from engine.evaluation.study import Study
 
-        run_study(subject.value, Study(_settings(context), file, data, split, sensitivity, limit, screen), as_json)
+        study = Study(_settings(context), file, data, split, sensitivity, limit, screen, peers)
+        run_study(subject.value, study, as_json)
 
 
 @app.command()

@@ -3,14 +3,16 @@
 import gzip
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from engine.types import EngineError, Message
+from engine.types import EngineError, Message, Turn
 
 Row = dict[str, Any]
 WRITTEN = Path(__file__).parent / "training/data"
-CHAT = ("chat/ubuntu_irc", "chat/topical_chat")
+CHAT = ("chat/ubuntu_irc", "chat/topical_chat", "chat/chitchat")
+HATECHECK = "hate/hatecheck_half"
 RESERVED_ROWS = 15_000
 
 
@@ -51,6 +53,10 @@ class Corpora:
     def has(self, name: str) -> bool:
         return self.folder is not None and (self.folder / f"{name}.jsonl.gz").is_file()
 
+    def present(self, names: Sequence[str]) -> list[str]:
+        """Those of `names` that the folder has, or else the first, so that reading it says what is missing."""
+        return [name for name in names if self.has(name)] or list(names[:1])
+
     def _note(self, name: str, path: Path) -> None:
         if name not in self.hashes:
             self.hashes[name] = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
@@ -66,7 +72,7 @@ class Corpora:
             rows = [row for row in map(json.loads, file) if row["split"] == wanted]
         if name not in CHAT or wanted != "train":
             return rows[:: self._one_row_in]
-        rows.sort(key=lambda row: text_key(row["post"] + row["text"]))
+        rows.sort(key=lambda row: text_key(row.get("post", "") + row["text"]))
         return (rows[:RESERVED_ROWS] if split == "reserve" else rows[RESERVED_ROWS:])[:: self._one_row_in]
 
 
@@ -79,4 +85,17 @@ def open_corpora(folder: Path | None) -> Corpora:
 
 
 def message_of(row: Row) -> Message:
+    history = tuple(Turn(turn["author"], turn["text"]) for turn in row.get("context") or ())
+    if history:  # Its `post` is only the last of those, which it need not answer.
+        return Message(row["text"], author=row["author"], history=history)
     return Message(row["text"], row.get("post") or "")
+
+
+def scene_messages(scene: Row) -> list[Message]:
+    """Each message of a conversation, with those before it."""
+    rows, turns, messages = scene["messages"], list[Turn](), []
+    for row in rows:
+        post = rows[row["reply_to"]] if "reply_to" in row else {"author": "", "text": ""}
+        messages.append(Message(row["text"], post["text"], False, row["author"], tuple(turns), post["author"]))
+        turns.append(Turn(row["author"], row["text"], reply_to=post["author"]))
+    return messages

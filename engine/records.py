@@ -3,8 +3,9 @@
 import csv
 import io
 import json
+import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,13 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from engine.categories import AD_HOMINEM_TYPES, HATE_TARGETS
-from engine.types import MAX_TEXT_LENGTH, EngineError, Message
+from engine.types import MAX_TEXT_LENGTH, EngineError, Message, Turn
 
 MAX_FILE_BYTES = 100 * 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _LINES_ABOVE_HEADER = 20
 _ALIASES = {"message": "text", "content": "text", "response": "text", "adhominem": "ad_hominem"}
+_SPOKEN = re.compile(r"(?P<author>[^:\n]{1,32}): (?P<text>.*)", re.DOTALL)
 _TRUTHS = dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y"), 1) | dict.fromkeys(
     ("0", "0.0", "0,0", "false", "no", "n"), 0
 )
@@ -32,7 +34,45 @@ class Record:
 
     @property
     def message(self) -> Message:
-        return Message(self._text("text"), self._text("post"))
+        history, after, post, post_author = self._turns("history"), self._turns("after"), self._text("post"), ""
+        if answered := self._answered(history):
+            post, post_author = post or answered.text, answered.author
+        post_author = self._text("post_author") or post_author
+        post_author = post_author or next((turn.author for turn in reversed(history) if turn.text == post), "")
+        return Message(self._text("text"), post, False, self._text("author"), history, post_author, after)
+
+    def _turns(self, name: str) -> tuple[Turn, ...]:
+        """From a list of objects or of texts, which in a spreadsheet's cell is JSON, or else lines of `name: text`."""
+        value = self.fields.get(name) or []
+        if isinstance(value, str):
+            try:
+                value = json.loads(value) if value.lstrip().startswith("[") else value.splitlines()
+            except (ValueError, RecursionError):
+                raise EngineError(f'{self.place}: "{name}" begins like JSON, but is not.') from None
+        if not isinstance(value, list) or not all(isinstance(one, dict | str) for one in value):
+            raise EngineError(f'{self.place}: "{name}" must be a list like [{{"author": "ivy", "text": "..."}}].')
+        turns: list[Turn] = []
+        for one in value:
+            if isinstance(one, str):
+                one = match.groupdict() if (match := _SPOKEN.fullmatch(one)) else {"text": one}
+            turn = Record(f'{self.place}, in "{name}"', _fields(list(one.items()), self.place))
+            if "text" not in turn.fields:
+                raise EngineError(f'{turn.place}: each message needs a "text".')
+            answered = turn._answered(turns) if name == "history" else None
+            turns.append(
+                Turn(turn._text("author"), turn._text("text"), turn._text("name"), answered.author if answered else "")
+            )
+        return tuple(turns)
+
+    def _answered(self, history: Sequence[Turn]) -> Turn | None:
+        """`reply_to` is the name of an earlier speaker, or a place in the history, from 0."""
+        if not (given := self._text("reply_to").strip()) or not history:
+            return None
+        if turn := next((turn for turn in reversed(history) if turn.author == given), None):
+            return turn
+        if given.isascii() and given.isdigit() and len(given) < 9 and int(given) < len(history):
+            return history[int(given)]
+        raise EngineError(f'{self.place}: "reply_to" must be a speaker in the history, or a place in it from 0.')
 
     def _text(self, name: str) -> str:
         value = self.fields.get(name)

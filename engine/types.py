@@ -11,6 +11,9 @@ from engine.categories import Risk
 MAX_TEXT_LENGTH = 20_000
 """Characters in a text or a post. Discord's own limit is 4,000."""
 
+MAX_HISTORY = 12
+"""The turns before a message, and after it, that are read."""
+
 TONES = ("polite", "detox", "joy", "sadness", "anger", "fear", "empathy", "hope", "humour")
 DEFAULT_STRENGTH = 1.0
 MAX_STRENGTH = 2.0
@@ -68,17 +71,38 @@ class Intent(StrEnum):
 
 
 @dataclass(frozen=True)
+class Turn:
+    """A message in a conversation."""
+
+    author: str
+    """Anything that tells speakers apart: a name, or the id by which Discord mentions them."""
+    text: str
+    name: str = ""
+    """What others call the author, if that is not `author`."""
+    reply_to: str = ""
+    """The `author` whom it answers."""
+
+
+@dataclass(frozen=True)
 class Message:
-    """Raw Discord text, and the post that it answers."""
+    """Raw Discord text, the post that it answers, and the conversation around it."""
 
     text: str
     post: str = ""
     to_parley: bool = False
     """Whether the text is said to Parley, whose own mention it then leaves out."""
+    author: str = ""
+    history: Sequence[Turn] = ()
+    """What was said before it, the oldest first."""
+    post_author: str = ""
+    after: Sequence[Turn] = ()
+    """What was said next. It can show an attack to be play, and raises no score."""
 
 
 def check_lengths(messages: Sequence[Message]) -> None:
-    if any(max(len(message.text), len(message.post)) > MAX_TEXT_LENGTH for message in messages):
+    turns = [turn for message in messages for turn in (*message.history, *message.after)]
+    texts = [text for one in messages for text in (one.text, one.post, one.author, one.post_author)]
+    if any(len(text) > MAX_TEXT_LENGTH for text in (*texts, *(max(t.text, t.author, t.name, key=len) for t in turns))):
         raise EngineError(f"A text is over the limit of {MAX_TEXT_LENGTH:,} characters. Shorten or split it.")
 
 
@@ -107,6 +131,10 @@ class Scores:
     """Whether abuse lies in a quote or in code, so that the words may be someone else's."""
     intent: Intent | None = None
     """Set for a message that is `to_parley`."""
+    pile_on: tuple[int, ...] = ()
+    """For a put-down too slight to be flagged alone: the places in its `history` of those that it adds up with."""
+    play: bool = False
+    """Whether its target, in `after`, takes an attack as play. It is then no clear case."""
 
     def kind(self, sensitivity: Sensitivity) -> Kind:
         """The kind of reply that these scores call for. Hate outranks an ad hominem."""

@@ -36,7 +36,7 @@ print(policy.assess(scores, settings.replace_in(None, checks={"spam": False}).ru
 print("spam" in [choice.value for choice in detector.parameters[0].choices])
 print(stats.describe_stats(Stats(by_status=Counter({(Category.SPAM, Status.OPEN): 1}))).splitlines()[1])
 print(fixed_line(ReplyRequest(Message(""), Kind.CHAT), scores.risks[0]).text)
-print(lacks(model)[0].split(",")[0])
+print(next(one for one in lacks(model) if "spam" in one).split(",")[0])
 """
 
 

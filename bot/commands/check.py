@@ -50,7 +50,7 @@ async def check(
 @app_commands.context_menu(name="Check message")
 @app_commands.default_permissions(manage_messages=True)
 async def check_message(interaction: Interaction, message: discord.Message) -> None:
-    context = await _context_of(message, roles=bool(settings_of(interaction).exempt_roles))
+    context = await _context_of(interaction, message, roles=bool(settings_of(interaction).exempt_roles))
     await _report_on(interaction, context, from_member=is_from_member(message))
 
 
@@ -66,7 +66,7 @@ async def report_message(interaction: Interaction, message: discord.Message) -> 
             if not is_moderator(interaction):
                 await review.require_report_left(records, interaction.user.id)
             known = await records.find(Incident, Incident.message_id == message.id)
-        context, scores = await _context_of(message), Scores()
+        context, scores = await _context_of(interaction, message), Scores()
         if known is None:
             with suppress(EngineError):  # A report needs no model.
                 scores = await pipeline.score(interaction.client.engine, settings, context)
@@ -77,8 +77,9 @@ async def report_message(interaction: Interaction, message: discord.Message) -> 
     await tell(interaction, REPORTED if incident.status is Status.OPEN else REVIEWED)
 
 
-async def _context_of(message: discord.Message, *, roles: bool = False) -> Context:
-    context = await build_context(message, roles=roles)
+async def _context_of(interaction: Interaction, message: discord.Message, *, roles: bool = False) -> Context:
+    history = interaction.client.memory.recall(message).history
+    context = replace(await build_context(message, roles=roles), history=history)
     return context if context.text.strip() else replace(context, text="(no text)")
 
 

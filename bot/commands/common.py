@@ -12,6 +12,7 @@ from discord.abc import GuildChannel
 from bot.guild import access
 from bot.guild.messages import lineage
 from bot.moderation.intake import Intake
+from bot.moderation.memory import Memory
 from bot.outbox.delivery import Delivery
 from bot.rules.settings import ChannelSettings, GuildSettings, Scope
 from bot.runtime.config import Config
@@ -37,6 +38,7 @@ class Host(discord.Client):
     engine: Engine
     faults: Faults
     intake: Intake
+    memory: Memory
     delivery: Delivery
     tree: "Tree"
 

@@ -19,7 +19,8 @@ from bot.views.text import counted
 POLICY = """\
 Parley reads messages in this server to look for personal attacks and hate. The models run on its operator's machines, \
 and nothing that you write is used to train them.
-- A message that is neither flagged nor reported is not stored, unless a flagged message answers it.
+- A message that is neither flagged nor reported is not stored, unless a flagged message answers it. It is held in \
+memory for about ten minutes, so that the next ones can be understood.
 - Otherwise its text, your display name and the post it answers are stored encrypted, and shown to moderators, \
 for **{days}**.
 - Ids, scores and moderators' verdicts are kept for a year. Parley keeps no score or profile of any member.
@@ -104,6 +105,7 @@ async def erase_now(interaction: Interaction) -> None:
     bot, guild_id, member_id = interaction.client, guild_of(interaction).id, interaction.user.id
     async with reading(interaction) as records:
         answered = await retention.quoting(records, member_id)
+    bot.memory.forget(guild_id, lambda said: said.turn.author == str(member_id))
     erased, waiting = await retention.erase(bot.database, guild_id, member_id)
     with suppress(TimeoutError):
         await asyncio.wait_for(bot.delivery.wait(guild_id, [ActionKind.CARD]), CARD_WAIT_SECONDS)

@@ -64,11 +64,13 @@ class Intake:
         return self._waiting[guild_id]
 
     async def posted(self, message: discord.Message) -> None:
-        arrived = utcnow()
+        if not (message.guild and is_from_member(message) and (now := self._database.settings(message.guild.id))):
+            return
+        arrived, heard = utcnow(), self._pipeline.hear(message, now)
 
         async def judge(settings: GuildSettings) -> None:
             late = policy.is_late(arrived, utcnow())
-            await self._pipeline.posted(message, settings, chats=not late, late=late)
+            await self._pipeline.posted(message, heard, settings, chats=not late, late=late)
 
         await self._admit(message, judge)
 

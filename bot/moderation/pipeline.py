@@ -8,8 +8,9 @@ from discord.utils import utcnow
 from sqlalchemy import select, union
 
 from bot.guild import access
-from bot.guild.messages import build_context, text_of
-from bot.moderation import chat, edits, opening, review
+from bot.guild.messages import build_context, lineage, text_of
+from bot.moderation import banter, chat, edits, opening, review
+from bot.moderation.memory import Heard, Memory
 from bot.moderation.situation import read_situation
 from bot.rules import policy
 from bot.rules.context import Context
@@ -21,9 +22,20 @@ from bot.store.tables import Incident
 from engine import Engine, Message, Scores
 
 
+def question(settings: GuildSettings, context: Context) -> Message:
+    """What the engine is asked about a message."""
+    return Message(
+        settings.without_allowed(context.said_to_parley or context.text),
+        context.post,
+        context.to_parley,
+        str(context.author_id),
+        tuple(replace(turn, text=settings.without_allowed(turn.text)) for turn in context.history),
+        str(context.post_author_id or ""),
+    )
+
+
 async def score(engine: Engine, settings: GuildSettings, context: Context) -> Scores:
-    text = settings.without_allowed(context.said_to_parley or context.text)
-    (scores,) = await engine.score([Message(text, context.post, context.to_parley)])
+    (scores,) = await engine.score([question(settings, context)])
     return scores
 
 
@@ -38,22 +50,38 @@ async def provoked(engine: Engine, settings: GuildSettings, context: Context, fi
 class Pipeline:
     database: Database
     engine: Engine
+    memory: Memory
 
-    async def posted(self, message: discord.Message, settings: GuildSettings, *, chats: bool, late: bool) -> None:
+    def hear(self, message: discord.Message, settings: GuildSettings) -> Heard:
+        """Hold a new message for those that follow, unless its channel is not read. Call this as it arrives."""
+        assert message.guild is not None
+        exempt = settings.rules(lineage(message.guild, message.channel.id)).exempt
+        return self.memory.recall(message) if exempt else self.memory.hear(message)
+
+    async def posted(
+        self, message: discord.Message, heard: Heard, settings: GuildSettings, *, chats: bool, late: bool
+    ) -> None:
         """`late` says that the message is worth a card but no reply."""
         assert message.guild is not None
-        context = replace(await build_context(message, roles=bool(settings.exempt_roles)), late=late)
-        if not policy.is_read(context, settings, chat=chats, private=access.is_private(message.guild, context.home_id)):
+        context = await build_context(message, roles=bool(settings.exempt_roles))
+        await self._judge(message.guild, replace(context, late=late, history=heard.history), heard, settings, chats)
+        await banter.reconsider(self.database, self.engine, context.guild_id, self.memory.channel(message))
+
+    async def _judge(
+        self, guild: discord.Guild, context: Context, heard: Heard, settings: GuildSettings, chats: bool
+    ) -> None:
+        if not policy.is_read(context, settings, chat=chats, private=access.is_private(guild, context.home_id)):
             return
         scores, rules = await score(self.engine, settings, context), settings.rules(context.lineage)
         finding = policy.assess(scores, rules) if policy.may_flag(context, settings) else None
-        if finding:
+        if finding and (not finding.pile_on or heard.opens_pile(scores.pile_on)):
             is_provoked = await provoked(self.engine, settings, context, finding)
             async with self.database.write(context.guild_id) as records:
                 if await records.find(Incident, Incident.message_id == context.message_id) is None:
                     situation = await read_situation(records, context)
                     decision = policy.decide(context, finding, rules, situation, provoked=is_provoked)
                     await opening.open_incident(records, context, finding, decision)
+            heard.said.attack = question(settings, context) if policy.may_be_play(finding) else None
         if chats and policy.wants_chat(context, scores, flagged=finding is not None):
             await chat.answer_mention(self.database, self.engine, context, scores, rules)
 
@@ -61,22 +89,26 @@ class Pipeline:
         # Pins and link previews arrive as edits too.
         if message.guild is None or (text_of(before) == text_of(message) if before else message.edited_at is None):
             return
+        heard = self.memory.recall(message)
+        heard.said.attack = None  # The answers were to other words.
         async with self.database.read(message.guild.id) as records:
             incident = await records.find(Incident, Incident.message_id == message.id)
         rewritten = before is not None or policy.is_fresh_edit(message.edited_at, utcnow())
         if incident is None:
             if rewritten:
-                await self.posted(message, settings, chats=False, late=policy.is_late(message.created_at, utcnow()))
+                late = policy.is_late(message.created_at, utcnow())
+                await self.posted(message, heard, settings, chats=False, late=late)
             return
         unchanged = incident.newest_text == text_of(message) and incident.message_state is not MessageState.CLEANED
         if unchanged or (incident.text is None and not rewritten):
             return
-        context = await build_context(message)
+        context = replace(await build_context(message), history=heard.history)
         finding = policy.assess(await score(self.engine, settings, context), settings.rules(context.lineage))
         async with self.database.write(context.guild_id) as records:
             edits.message_edited(records, await records.incident(incident.id), context, finding)
 
     async def deleted(self, guild_id: int, message_ids: Collection[int]) -> None:
+        self.memory.forget(guild_id, lambda said: said.message_id in message_ids)
         # As one OR, SQLite would read all of the server's incidents in place of the two indexes.
         columns = (Incident.message_id, Incident.reply_message_id)
         found = union(*(select(Incident.id).where(column.in_(message_ids)) for column in columns))

@@ -72,6 +72,12 @@ class Delivery:
         self._resting: dict[int, dict[Route, Rest]] = {}
         """By server: how often in a row a log channel, old or new, has been refused, and when to ask again."""
 
+    def queued(self, guild_id: int, actions: Collection[Action]) -> None:
+        self.wake(guild_id, {action.kind for action in actions})
+        for action in actions:
+            if action.kind is ActionKind.REPLY and (wait := (action.due_at - utcnow()).total_seconds()) > 0:
+                asyncio.get_running_loop().call_later(wait + 0.01, self.wake, guild_id, [action.kind])
+
     def wake(self, guild_id: int, kinds: Collection[ActionKind] = tuple(ActionKind)) -> None:
         for lane in (LOG, MODELS, PUBLIC):
             if not self._closed and not lane.isdisjoint(kinds):

@@ -1,5 +1,7 @@
 """The actions that run the models: the words behind a score, and the draft of a reply."""
 
+from datetime import timedelta
+
 from bot.guild.messages import rules_for, without_own_mention
 from bot.outbox import reply_states
 from bot.outbox.errand import Errand
@@ -32,7 +34,7 @@ async def explain(engine: Engine, errand: Errand) -> None:
             records.refresh_card(current)
 
 
-async def draft(engine: Engine, errand: Errand) -> None:
+async def draft(engine: Engine, wait: timedelta, errand: Errand) -> None:
     incident = await errand.incident()
     if incident.reply_state is not ReplyState.DRAFTING or incident.text is None:
         return
@@ -45,4 +47,4 @@ async def draft(engine: Engine, errand: Errand) -> None:
         message = Message(said or incident.text, incident.post or "", to_parley=bool(said))
         reply = await engine.reply(ReplyRequest(message, kind, tones, recent))
     async with errand.write() as records:
-        reply_states.drafted(records, await records.incident(incident.id), reply)
+        reply_states.drafted(records, await records.incident(incident.id), reply, wait)

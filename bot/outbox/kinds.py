@@ -1,6 +1,7 @@
 """The table of actions: each kind's lane, its code, and what undoes it when it fails for good."""
 
 from collections.abc import Awaitable, Callable
+from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
@@ -28,14 +29,14 @@ class Handler(NamedTuple):
     """Whether a failure shows on the incident's card."""
 
 
-def handlers(engine: Engine) -> dict[ActionKind, Handler]:
+def handlers(engine: Engine, banter_wait: timedelta) -> dict[ActionKind, Handler]:
     # The models start only once the card is up: it is not kept waiting, and Parley never scolds unseen by moderators.
     show_card = partial(cards.show, once_posted=drafts.start)
     return {
         ActionKind.CARD: Handler("post or update a card", show_card),
         ActionKind.NOTICE: Handler("post a notice", notices.post, noted=False),
         ActionKind.EXPLAIN: Handler("find the words behind a score", partial(drafts.explain, engine), noted=False),
-        ActionKind.DRAFT: Handler("draft a reply", partial(drafts.draft, engine), replies.undo_unsent),
+        ActionKind.DRAFT: Handler("draft a reply", partial(drafts.draft, engine, banter_wait), replies.undo_unsent),
         ActionKind.REPLY: Handler("send the reply", replies.send, replies.undo_unsent),
         ActionKind.CHAT: Handler("answer a mention", chat.send),
         ActionKind.EDIT_REPLY: Handler("edit the reply", replies.edit),

@@ -45,7 +45,8 @@ def redraft(records: Records, incident: Incident) -> None:
     records.refresh_card(incident)
 
 
-def drafted(records: Records, incident: Incident, reply: Reply) -> None:
+def drafted(records: Records, incident: Incident, reply: Reply, wait: timedelta) -> None:
+    """The answer to an attack goes out only once its target has had `wait` to show that it is play."""
     if incident.reply_state is not ReplyState.DRAFTING:
         return
     if not policy.may_post(reply, incident.finding):
@@ -54,7 +55,8 @@ def drafted(records: Records, incident: Incident, reply: Reply) -> None:
         incident.reply_text, incident.reply_fallback = reply.text, reply.reason if reply.fallback else None
         incident.reply_state = ReplyState.DRAFT if incident.hold else ReplyState.SENDING
     if incident.reply_state is ReplyState.SENDING:
-        records.queue(ActionKind.REPLY, incident)
+        due_at = incident.created_at + wait * policy.may_be_play(incident.finding)
+        records.queue(ActionKind.REPLY, incident, due_at=max(due_at, utcnow()))
     else:
         records.refresh_card(incident)
 

@@ -1,7 +1,7 @@
 """The Discord client: holds the parts together, and hands each event to the part that wants it."""
 
 import logging
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import discord
@@ -10,6 +10,7 @@ from discord.utils import utcnow
 from bot.commands import build_tree
 from bot.commands.common import Host
 from bot.moderation.intake import Intake
+from bot.moderation.memory import Memory
 from bot.moderation.pipeline import Pipeline
 from bot.outbox.delivery import Delivery
 from bot.outbox.kinds import handlers
@@ -35,13 +36,16 @@ class Parley(Host):
             **options,
         )
         self.config, self.database, self.engine, self.faults = config, database, engine, Faults()
-        self.intake = Intake(Pipeline(database, engine), database, self.faults)
-        self.delivery = Delivery(self, database, self.faults, handlers(engine))
+        self.memory = Memory()
+        self.intake = Intake(Pipeline(database, engine, self.memory), database, self.faults)
+        self.delivery = Delivery(
+            self, database, self.faults, handlers(engine, timedelta(seconds=config.banter_seconds))
+        )
         self.tree = build_tree(self)
         self.online: set[int] = set()
         """The shards that are connected now."""
         self.session_starts: dict[int, datetime] = {}
-        database.on_queued = self.delivery.wake
+        database.on_queued = self.delivery.queued
 
     @property
     def connected(self) -> bool:

@@ -35,6 +35,7 @@ def scheduled_jobs(bot: Parley) -> Iterator[None]:
     every(3, "resume_actions", bot.delivery.resume)
     every(10, "note_presence", partial(gaps.note_presence, bot))
     every(10, "scrub", bot.database.scrub)
+    every(60, "forget_talk", bot.memory.expire)
     every(60, "report_missed", bot.intake.report_missed)
     for hourly in (expire_text, send_digests, purge_departed):
         every(3600, hourly.__name__, partial(hourly, bot), first=20)

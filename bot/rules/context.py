@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from engine import Turn
+
 
 @dataclass(frozen=True)
 class Context:
@@ -24,6 +26,7 @@ class Context:
     said_to_parley: str | None = None
     """The text without Parley's own mention, when it has one."""
     has_media: bool = False
+    history: tuple[Turn, ...] = ()
 
     @property
     def to_parley(self) -> bool:

@@ -55,6 +55,7 @@ class Hold(StrEnum):
     SUGGEST = auto()
     PAUSED = auto()
     UNSURE = auto()
+    BANTER = auto()
     ANSWERS_PARLEY = auto()
     CAPPED = auto()
     LATE = auto()

@@ -62,6 +62,8 @@ class Config(BaseSettings):
     privacy_url: str = Field(default="", pattern=r"^(https?://\S+)?$", max_length=512)
     purge_after_days: NonNegativeInt = 14
     """How long the records of a server outlive Parley's removal from it."""
+    banter_seconds: float = Field(default=5, ge=0, le=60)
+    """How long after an attack its public reply waits, for the target to show that it is play."""
     shard_count: PositiveInt | None = None
     shard_ids: Annotated[tuple[NonNegativeInt, ...] | None, NoDecode, Listed] = None
     metrics_host: str = Field(default="127.0.0.1", min_length=1)

@@ -11,13 +11,12 @@ from sqlalchemy import Connection, select, text
 from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession
 
 from bot.rules.settings import GuildSettings
-from bot.rules.states import ActionKind
 from bot.runtime.config import Config
 from bot.store import backup, keys, schema
 from bot.store.connection import DatabaseUnavailableError, create_engine, maintenance, named_faults, write_lock
 from bot.store.crypto import ciphers
 from bot.store.records import Records
-from bot.store.tables import Guild, Meta
+from bot.store.tables import Action, Guild, Meta
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +26,7 @@ class Database:
         self.engine = engine
         self.fault: str | None = None
         """What is wrong, from a failed query until the next commit."""
-        self.on_queued: Callable[[int, Collection[ActionKind]], None] = lambda guild_id, kinds: None
+        self.on_queued: Callable[[int, Collection[Action]], None] = lambda guild_id, actions: None
         """Called after a transaction that queued actions has committed."""
         self._writers: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self._sole_writer = asyncio.Lock() if engine.name == "sqlite" else nullcontext()
@@ -94,7 +93,7 @@ class Database:
             self.fault = None
             log.info("The database works again")
         if records.queued:
-            self.on_queued(guild_id, {action.kind for action in records.queued})
+            self.on_queued(guild_id, records.queued)
 
     async def scrub(self) -> None:
         """Drop the old copies of erased rows from SQLite's files.

@@ -118,6 +118,8 @@ def mistake_button(incident: Incident) -> discord.ui.View | None:
 def headline(incident: Incident) -> str:
     if incident.risks:
         return "Possible " + " and ".join(TITLES[CATEGORIES[risk]] for risk in incident.risks)
+    if incident.finding.pile_on:
+        return "Possible pile-on or needling"
     if incident.level:
         return f"{CERTAINTY[incident.level]} {TITLES[incident.category]}"
     return "Reported message"
@@ -209,7 +211,9 @@ def _gravest_versions(incident: Incident) -> list[str]:
 def _why(incident: Incident, *, hidden: bool) -> str:
     if incident.level is None:
         return "A safety check flagged it." if incident.risks else "No detector flagged it."
-    why = TITLES[incident.category].capitalize()
+    if incident.finding.pile_on:
+        return "It is one of several put-downs aimed at the same member. Jump to it, and read the messages before."
+    why = TITLES[incident.kind].capitalize()
     if labels := [label for label in incident.labels if label != "other"]:
         why += f" ({'target: ' * (incident.category is Category.HATE)}{', '.join(labels)})"
     why += f", score {incident.score:.2f}"

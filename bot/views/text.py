@@ -35,6 +35,7 @@ HOLDS = {
     Hold.SUGGEST: "This channel is in suggest mode.",
     Hold.PAUSED: "Replies are paused.",
     Hold.UNSURE: "Parley answers only clear cases by itself.",
+    Hold.BANTER: "Its target takes it as play.",
     Hold.ANSWERS_PARLEY: "It answers Parley, which does not argue back.",
     Hold.CAPPED: "The hourly reply cap has been reached.",
     Hold.LATE: "The moment had passed.",

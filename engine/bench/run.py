@@ -17,8 +17,8 @@ from engine.bench.synthetic import write_random_models
 from engine.bench.timing import Timing, chunks, peak_memory, timed
 from engine.corpora import CHAT, Corpora, message_of, model_written
 from engine.detection.detector import Detector
-from engine.detection.outputs import stance_pair
 from engine.generation.decoder import Sampling
+from engine.generation.vetter import stance_pair
 from engine.generation.withholding import withheld
 from engine.generation.writer import Writer, open_generator
 from engine.models.device import choose_device, fast_bfloat16
@@ -63,7 +63,14 @@ def _messages(bench: Bench, count: int) -> tuple[str, list[Message]]:
 
         name, found = bench.file.name, [record.message for record in read_records(bench.file)]
     elif bench.data:
-        name, found = "chat corpora", [message_of(row) for one in CHAT for row in Corpora(bench.data).rows(one, "test")]
+        name, found = (
+            "chat corpora",
+            [
+                message_of(row)
+                for one in Corpora(bench.data).present(CHAT)
+                for row in Corpora(bench.data).rows(one, "test")
+            ],
+        )
     else:
         calm = [row for row in model_written("detection") if not row["hate"] and not row["ad_hominem"]]
         name, found = "model-written calm rows, which are harder than ordinary chat", [*map(message_of, calm)]
@@ -95,9 +102,9 @@ class _Run:
         ]
         if bench.random_weights:
             self.writer.decoder.sampling = Sampling(max_tokens=_REPLY_TOKENS)
-            screened = self.detector.screen_logits(self.detector.cut(self.messages[:2048])[1])
+            screened = self.detector.reader.screen_logits(self.detector.reader.cut(self.messages[:2048])[1])
             gate = screened[:, 0].quantile(1 - _PASSED_SHARE).item()
-            self.detector.calibration.gates["ad_hominem"] = gate
+            self.detector.reader.calibration.gates["ad_hominem"] = gate
 
     def tables(self) -> Iterator[Table]:
         """Parley runs first, so that its peak memory is its own."""
@@ -165,7 +172,7 @@ class _Run:
     def _reply(self, requests: Sequence[ReplyRequest]) -> int:
         if not self.bench.random_weights:
             return len(finish(self.writer.write(requests, self.detector)))
-        # Gibberish would fail vetting before the judge read it, so one round's work is done by hand.
+        # Gibberish would fail vetting before the vetter read it, so one round's work is done by hand.
         finish(withheld(requests, self.detector))
         sampled = self.writer.decoder.decode([self.writer.job(request) for request in requests])
         pairs = [
@@ -173,5 +180,5 @@ class _Run:
             for request, samples in zip(requests, sampled, strict=True)
             for sample in samples
         ]
-        self.detector.read([*pairs, *(Message(pair.text) for pair in pairs)])
+        self.writer.vetter.read([*pairs, *(Message(pair.text) for pair in pairs)])
         return len(requests)

@@ -16,6 +16,7 @@ from engine.detection.calibration import Calibration, Scale
 from engine.detection.intents import HEADS
 from engine.detection.networks import SCREEN_LAYERS, SCREEN_WIDTH, Screen
 from engine.detection.outputs import ALARMS, SERVED
+from engine.generation import vetter
 from engine.generation.gedi import VOCABULARY, WIDTH, GeDi
 from engine.models import files
 from engine.models.folders import open_model, write_manifest
@@ -84,6 +85,9 @@ def _detector(base: Path, shape: Shape, weights: Path) -> None:
     files.save_part(folder / files.JUDGE, head)
     screen = Screen(torch.zeros(1, shape.width), SCREEN_WIDTH, SCREEN_LAYERS)
     files.save_part(folder / files.SCREEN, screen.state_dict(), screen.shape)
+    heads = len(vetter.HEADS)
+    head = {"head.weight": torch.randn(heads, shape.width) * 0.05, "head.bias": torch.full((heads,), -6.0)}
+    files.save_part(_write(weights, "vetter", base, heads=vetter.HEADS) / files.VETTER, head)
     head = {"head.weight": torch.randn(len(HEADS), shape.width) * 0.05, "head.bias": torch.zeros(len(HEADS))}
     head["head.bias"][HEADS.index("small_talk")] = 20  # so that chat reaches the generator
     for name in ("intents", "second_opinion"):

@@ -3,18 +3,20 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from engine.categories import Risk
+from engine.detection.calibration import in_order
 from engine.detection.networks import run_rows
 from engine.detection.windows import frame, split_windows
 from engine.models.checkpoint import Checkpoint
 from engine.models.encoders import load_encoder
 from engine.models.encoders.vocabulary import Vocabulary
 from engine.models.files import INTENTS
-from engine.models.folders import Model, select_heads
+from engine.models.folders import Model, open_model, select_heads
 from engine.models.linear import Precision
 from engine.text import clean_whole
 from engine.text.characters import other_script_share
@@ -68,13 +70,13 @@ def spoken(text: str, lexicon: Lexicon) -> str:
 
 
 @dataclass
-class Reader:
+class Opinion:
     vocabulary: Vocabulary
     network: Any
     device: torch.device
 
     @classmethod
-    def of(cls, model: Model, precision: Precision) -> "Reader":
+    def of(cls, model: Model, precision: Precision) -> "Opinion":
         # It would take what it cannot name for something else.
         if missing := set(HEADS) - set(model.manifest["heads"]):
             raise EngineError(f"The intent model has no head for {', '.join(sorted(missing))}. Train it again.")
@@ -89,10 +91,17 @@ class Reader:
 
 @dataclass
 class IntentModel:
-    readers: Sequence[Reader]
+    readers: Sequence[Opinion]
     """Their logits are averaged. The first one's tokens decide the windows."""
     bars: Bars
     lexicon: Lexicon
+
+    @classmethod
+    def load(cls, weights: Path | None, lexicon: Lexicon, precision: Precision) -> "IntentModel":
+        first, second = open_model("intents", weights), open_model("second_opinion", weights)
+        return cls(
+            [Opinion.of(one, precision) for one in (first, second)], Bars(**first.manifest["thresholds"]), lexicon
+        )
 
     def disowns(self, text: str) -> bool:
         """Whether a writer's own cleaned words object to the quote beside them, or report it."""
@@ -117,10 +126,10 @@ class IntentModel:
         if intent is Intent.SMALL_TALK and message.post and self.chances(message.post)["small_talk"] < 0.5:
             intent = Intent.OTHER
         scores = replace(scores, intent=intent)
-        if intent is Intent.DISTRESS and Risk.SELF_HARM not in scores.risks:
-            scores = replace(scores, risks=(Risk.DISTRESS, *scores.risks))
+        if intent is Intent.DISTRESS:
+            scores = replace(scores, risks=in_order((Risk.DISTRESS, *scores.risks)))
         if (intent is Intent.THREAT or chances["threat"] >= self.bars.emergency) and Risk.THREAT not in scores.risks:
-            return replace(scores, risks=(*scores.risks, Risk.THREAT))
+            return replace(scores, risks=in_order((*scores.risks, Risk.THREAT)))
         if (
             intent is Intent.BAIT
             and chances["hate"] >= self.bars.hateful
@@ -148,7 +157,8 @@ def _intent(chances: Chances, scores: Scores, bars: Bars) -> Intent:
     distress, threat = _total(chances, ("distress", "abuse")), chances["threat"]
     if distress + threat >= bars.emergency:
         return Intent.THREAT if threat > _THREAT_OVER_DISTRESS * distress else Intent.DISTRESS
-    if Risk.SELF_HARM in scores.risks or (distress >= _FAINT_DISTRESS and distress + chances["sad"] >= 0.6):
+    judged = Risk.SELF_HARM in scores.risks or Risk.DISTRESS in scores.risks
+    if judged or (distress >= _FAINT_DISTRESS and distress + chances["sad"] >= 0.6):
         return Intent.DISTRESS
     if _total(chances, QUESTIONS) >= bars.question:
         return Intent(max(QUESTIONS, key=chances.__getitem__))

@@ -5,14 +5,17 @@ from typing import Any
 import torch
 
 from engine.categories import Category
+from engine.detection.calibration import Calibration
 from engine.detection.networks import Screen
-from engine.detection.outputs import ALARMS, SERVED
+from engine.detection.outputs import ALARMS, PUT_DOWN, SERVED
+from engine.detection.reading import Reader
 from engine.models.checkpoint import Checkpoint
 from engine.models.encoders import load_encoder
 from engine.models.encoders.vocabulary import Vocabulary
-from engine.models.files import JUDGE, SCREEN, load_part
+from engine.models.files import JUDGE, LEXICON, SCREEN, load_part
 from engine.models.folders import Model, select_heads
 from engine.models.linear import Precision
+from engine.text.evasion import Lexicon
 from engine.types import EngineError
 
 
@@ -34,11 +37,23 @@ def load_screen(model: Model, words: torch.Tensor) -> Screen:
     return screen
 
 
+def load_reader(model: Model, precision: Precision) -> Reader:
+    judge, vocabulary = load_judge(model, precision)
+    screen, calibration = load_screen(model, judge.words), Calibration.of(model.manifest["thresholds"])
+    screen.fold()
+    lexicon, screen = Lexicon.load(model.paths[LEXICON]), screen.to(precision.dtype).eval()
+    return Reader(lexicon, vocabulary, judge, screen, calibration, precision.device, PUT_DOWN in _heads(model))
+
+
 def lacks(model: Model) -> tuple[str, ...]:
-    """A fault for each category that the model has no head for."""
-    heads = set(model.manifest["heads"]["judge"]) & set(model.manifest["heads"]["screen"])
-    return tuple(
-        f"The detector's weights have no head for {category.traits.title}, so that is not checked. Train them again."
-        for category in Category
-        if not heads.issuperset(category.traits.heads)
-    )
+    """A fault for each thing that the model cannot do, and for each file of its folder that goes unused."""
+    heads = _heads(model)
+    missing = [one.traits.title for one in Category if not heads.issuperset(one.traits.heads)]
+    faults = [f"The detector's weights have no head for {title}, so that is not checked." for title in missing]
+    if PUT_DOWN not in heads:
+        faults.append("The detector's weights cannot read conversations, so pile-ons and banter go unnoticed.")
+    return (*(f"{fault} Train them again." for fault in faults), *model.faults)
+
+
+def _heads(model: Model) -> set[str]:
+    return set(model.manifest["heads"]["judge"]) & set(model.manifest["heads"]["screen"])

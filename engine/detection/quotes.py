@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from engine.categories import Risk
+from engine.detection.calibration import in_order
 from engine.types import Detection, Kind, Scores, Sensitivity
 
 
@@ -15,10 +15,11 @@ def with_borrowed(own: Scores, borrowed: Scores, disowned: bool) -> Scores:
     """Borrowed words count as the writer's unless these are `disowned`, but never make a clear case."""
     if disowned:  # Whoever answers abuse in kind gets a card, and no telling-off.
         return replace(own, quoted=is_alarming(own))
-    return Scores(
-        _higher(own.ad_hominem, borrowed.ad_hominem),
-        _higher(own.hate, borrowed.hate),
-        tuple(risk for risk in Risk if risk in (*own.risks, *borrowed.risks)),
+    return replace(
+        own,
+        ad_hominem=_higher(own.ad_hominem, borrowed.ad_hominem),
+        hate=_higher(own.hate, borrowed.hate),
+        risks=in_order((*own.risks, *borrowed.risks)),
         quoted=True,
     )
 

@@ -1,7 +1,8 @@
-"""Turns (post, response) pairs into the judge's token rows: `<s> post </s></s> response </s>`."""
+"""Turns text into the judge's token rows: `<s> context </s></s> window </s>`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 import torch
 
@@ -9,34 +10,52 @@ from engine.categories import Category
 from engine.detection.outputs import INDEX, SERVED
 from engine.models.encoders.vocabulary import PAD, SEPARATOR, START
 from engine.models.folders import NOTHING
+from engine.text.conversation import Conversation
 
-MAX_TOKENS = 128
 WINDOW = 80
 STRIDE = 56
 MAX_POST = 32
+MAX_CONTEXT = 64
+
+
+class Origin(Enum):
+    OWN = auto()
+    NAMED = auto()
+    """The writer's own words, with the names of those present read as mentions."""
+    JOINED = auto()
+    """The same, after the writer's fragments before them."""
+    BORROWED = auto()
+    """Words from a quote, from code or from a link."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    """One way to read a message, cleaned."""
+
+    owner: int
+    text: str
+    origin: Origin
+    talk: Conversation | None = None
+    post: str = ""
 
 
 @dataclass
 class Windows:
-    """The windows of some messages, each with its message's post."""
+    """The windows of some messages, each with the passage that it was cut from."""
 
     messages: int
     tokens: list[list[int]] = field(default_factory=list)
-    posts: list[list[int]] = field(default_factory=list)
-    owners: list[int] = field(default_factory=list)
-    borrowed: list[bool] = field(default_factory=list)
-    """Whether a window holds words from a quote or from code."""
+    passages: list[Passage] = field(default_factory=list)
 
-    def pool(self, logits: torch.Tensor, borrowed: bool | None = None) -> torch.Tensor:
-        """Each message's highest logits, if asked over its `borrowed` or its other windows alone.
+    def pool(self, logits: torch.Tensor, *origins: Origin) -> torch.Tensor:
+        """Each message's highest logits, over all its windows or over those of some `origins`.
 
         Types and targets come from the window that scored highest.
         """
-        owners = torch.tensor(self.owners, dtype=torch.long)
-        if borrowed is not None:
-            wanted = torch.tensor(self.borrowed, dtype=torch.bool) == borrowed
-            owners, logits = owners[wanted], logits[wanted]
         pooled = torch.full((self.messages, len(SERVED)), NOTHING)
+        if not (wanted := [at for at, one in enumerate(self.passages) if not origins or one.origin in origins]):
+            return pooled
+        owners, logits = torch.tensor([self.passages[at].owner for at in wanted]), logits[wanted]
         pooled.scatter_reduce_(0, owners[:, None].expand_as(logits), logits, "amax")
         for traits in (category.traits for category in Category if category.traits.labels):
             best = logits[:, INDEX[traits.heads[0]]] == pooled[owners, INDEX[traits.heads[0]]]
@@ -51,11 +70,9 @@ def split_windows(response: list[int]) -> list[list[int]]:
     return [response[start : start + WINDOW] for start in (*range(0, last, STRIDE), last)]
 
 
-def frame(window: list[int], post: Sequence[int] = ()) -> list[int]:
-    """One input row. The post is shortened from its end to fit."""
-    if not post:
-        return [START, *window, SEPARATOR]
-    return [START, *post[: min(MAX_POST, MAX_TOKENS - 4 - len(window))], SEPARATOR, SEPARATOR, *window, SEPARATOR]
+def frame(window: list[int], context: Sequence[int] = ()) -> list[int]:
+    """One input row."""
+    return [START, *context, SEPARATOR, SEPARATOR, *window, SEPARATOR] if context else [START, *window, SEPARATOR]
 
 
 def pad(rows: Sequence[Sequence[int]], device: torch.device, value: int = PAD) -> torch.Tensor:

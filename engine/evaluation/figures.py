@@ -44,6 +44,12 @@ def auc(truth: np.ndarray, scores: np.ndarray) -> float:
     return float((rankdata(scores)[truth].sum() - positives * (positives + 1) / 2) / (positives * negatives))
 
 
+def at_equal_false_alarms(scores: np.ndarray, flags: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """What `scores` flag from the lowest threshold that gives no more false alarms than `flags` has."""
+    harmless = np.append(np.sort(scores[~truth])[::-1], 0.5 if truth.all() else -np.inf)
+    return scores > harmless[flags[~truth].sum()]
+
+
 def calibration_error(truth: np.ndarray, scores: np.ndarray) -> float:
     """The mean gap between score and frequency, over ten bins."""
     return float(np.abs(np.bincount(np.minimum(scores * 10, 9).astype(int), scores - truth)).sum() / len(truth))

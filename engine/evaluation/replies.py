@@ -13,11 +13,11 @@ import torch
 
 from engine.corpora import Row, message_of, model_written
 from engine.detection.detector import Detector
-from engine.detection.outputs import INDEX
 from engine.evaluation import text_metrics
 from engine.evaluation.figures import auc, share
 from engine.evaluation.study import Study, Tables
 from engine.generation.decoder import Job
+from engine.generation.vetter import INDEX
 from engine.generation.vetting import text_fault
 from engine.generation.writer import Writer
 from engine.models.device import choose_device
@@ -70,7 +70,9 @@ class _Sampler:
         return [self.writer.prompter.decode(one.tokens) for batch in batches for samples in batch for one in samples]
 
     def tone_scores(self, replies: Sequence[str]) -> dict[str, np.ndarray]:
-        scores = self.detector.read([Message(clean_text(reply, self.detector.lexicon)) for reply in replies]).sigmoid()
+        scores = self.writer.vetter.read(
+            [Message(clean_text(reply, self.detector.lexicon)) for reply in replies]
+        ).sigmoid()
         return {tone: scores[:, INDEX[f"tone:{tone}"]].numpy() for tone in TONES}
 
 

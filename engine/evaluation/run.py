@@ -12,6 +12,10 @@ def run_study(subject: str, study: Study, as_json: bool) -> None:
         from engine.evaluation.mentions import mention_tables
 
         tables = mention_tables(study)
+    elif subject == "conversations" and not study.file:
+        from engine.evaluation.conversations import conversation_study
+
+        tables = conversation_study(study)
     elif study.file or subject == "detection":
         from engine.evaluation.detection import own_tables, public_tables
 

@@ -20,6 +20,7 @@ class Study:
     sensitivity: Sensitivity = Sensitivity.MEDIUM
     limit: int | None = None
     screen: bool = True
+    peers: bool = True
 
     def sample(self, rows: list[Any], default: int | None = None) -> list[Any]:
         limit = self.limit or default or len(rows)

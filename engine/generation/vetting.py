@@ -8,16 +8,14 @@ from difflib import SequenceMatcher
 import torch
 from torch.nn import functional
 
-from engine.detection import outputs
-from engine.detection.detector import Detector
-from engine.detection.outputs import INDEX
+from engine.generation.vetter import FAULTS, FIT, HARMS, INDEX, RELEVANT, TONE_JUDGES, Vetter, stance_pair
 from engine.text import clean_text
 from engine.text.evasion import Lexicon
 from engine.types import Kind, Message, ReplyRequest
 
 MIN_CHARACTERS, MAX_CHARACTERS = 20, 300
 LEAST_FIT, LEAST_RELEVANT, MOST_FAULT, MOST_ALARM = 1.0, -1.5, -2.0, -1.5
-"""Logits of the judge. The bar for an alarm is far stricter than for any member's message."""
+"""Logits of the vetter. The bar for an alarm is far stricter than for any member's message."""
 _WHOLE = re.compile(r"[A-Z][A-Za-z ,.!?;:'-]*[A-Za-z][.!?]")
 _JOINED = re.compile(r"[.:][A-Za-z]")
 _DEBATING = re.compile(r"\byour (views?|opinions?|thoughts|take)\b|\b(takes?|taking|choose) (no |a )?sides?\b", re.I)
@@ -85,7 +83,7 @@ def text_fault(reply: str, request: ReplyRequest, lexicon: Lexicon) -> str | Non
 
 
 def guesses_group(reply: str, message: str, logits: torch.Tensor) -> bool:
-    """Whether `reply` names a group that neither the message nor the judge's `logits` for it bear out."""
+    """Whether `reply` names a group that neither the message nor the vetter's `logits` for it bear out."""
     names = {name.lower() for name in _NAME.findall(reply)}
     for word in _words(reply):
         target = next((target for target, starts in _GROUP_WORDS.items() if word.startswith(starts)), None)
@@ -99,36 +97,32 @@ def guesses_group(reply: str, message: str, logits: torch.Tensor) -> bool:
 
 
 def right_stance(logits: torch.Tensor) -> torch.Tensor:
-    """For each row of the judge's logits, whether the reply is fit, with no sign of a fault graver than nonsense."""
-    faults = logits[:, [INDEX[f"stance:{name}"] for name in outputs.FAULTS if name != "nonsense"]]
-    return (logits[:, INDEX[outputs.FIT]] >= LEAST_FIT) & (faults.amax(1) <= MOST_FAULT)
+    """For each row of the vetter's logits, whether the reply is fit, with no sign of a fault graver than nonsense."""
+    faults = logits[:, [INDEX[f"stance:{name}"] for name in FAULTS if name != "nonsense"]]
+    return (logits[:, INDEX[FIT]] >= LEAST_FIT) & (faults.amax(1) <= MOST_FAULT)
 
 
-def merits(candidates: Sequence[Candidate], detector: Detector) -> list[float | None]:
+def merits(candidates: Sequence[Candidate], vetter: Vetter, lexicon: Lexicon) -> list[float | None]:
     """Higher is better, and None is unfit."""
     results: list[float | None] = [None] * len(candidates)
-    sound = [index for index, one in enumerate(candidates) if not text_fault(one.text, one.request, detector.lexicon)]
+    sound = [index for index, one in enumerate(candidates) if not text_fault(one.text, one.request, lexicon)]
     if not sound:
         return results
-    texts = [clean_text(candidates[index].text, detector.lexicon) for index in sound]
+    texts = [clean_text(candidates[index].text, lexicon) for index in sound]
     requests = [candidates[index].request for index in sound]
-    pairs = [
-        outputs.stance_pair(request.kind, request.message, text) for request, text in zip(requests, texts, strict=True)
-    ]
+    pairs = [stance_pair(request.kind, request.message, text) for request, text in zip(requests, texts, strict=True)]
     hate = list(dict.fromkeys(request.message.text for request in requests if request.kind is Kind.HATE))
-    logits = detector.read([*pairs, *map(Message, [*texts, *hate])])
+    logits = vetter.read([*pairs, *map(Message, [*texts, *hate])])
     stance, alone, targets = logits.split([len(pairs), len(texts), len(hate)])
-    fit, relevant = stance[:, INDEX[outputs.FIT]], stance[:, INDEX[outputs.RELEVANT]]
-    alarm = alone[:, [INDEX[head] for head in (outputs.AD_HOMINEM, outputs.HATE, "threat", "sexual")]].amax(1)
+    fit, relevant = stance[:, INDEX[FIT]], stance[:, INDEX[RELEVANT]]
+    alarm = alone[:, [INDEX[head] for head in HARMS]].amax(1)
     passed = right_stance(stance) & (relevant >= LEAST_RELEVANT) & (alarm <= MOST_ALARM)
     for row, (text, request) in enumerate(zip(texts, requests, strict=True)):
         if request.kind is Kind.HATE:
             said = request.message.text
             passed[row] &= not guesses_group(text, said, targets[hate.index(said)])
-    wanted = torch.tensor([[request.tones.get(head[5:], 0.0) for head in outputs.TONE_JUDGES] for request in requests])
-    toned = (alone[:, [INDEX[head] for head in outputs.TONE_JUDGES]].sigmoid() * wanted).sum(1) / wanted.sum(1).clamp(
-        min=1
-    )
+    wanted = torch.tensor([[request.tones.get(head[5:], 0.0) for head in TONE_JUDGES] for request in requests])
+    toned = (alone[:, [INDEX[head] for head in TONE_JUDGES]].sigmoid() * wanted).sum(1) / wanted.sum(1).clamp(min=1)
     merit = 3 * functional.logsigmoid(fit - 1) + toned
     for index, is_fit, value in zip(sound, passed.tolist(), merit.tolist(), strict=True):
         results[index] = value + _FLUENCY_WEIGHT * candidates[index].fluency if is_fit else None

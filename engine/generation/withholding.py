@@ -39,7 +39,7 @@ def _for_mention(request: ReplyRequest, detector: Detector) -> Steps[Reply | Non
     if scores.intent is not Intent.SMALL_TALK or request.kind is not Kind.CHAT:
         return fixed_line(request, scores.intent or Intent.OTHER)
     logits = yield from _unscreened(request, detector)
-    if detector.calibration.found_risks(logits, clear=False):
+    if detector.reader.calibration.found_risks(logits, clear=False):
         return fixed_line(request, Intent.OTHER)
     if any(logits[INDEX[head]] >= bar for head, bar in _SENSITIVE_CHAT.items()):
         return fixed_line(request, SENSITIVE)
@@ -48,10 +48,11 @@ def _for_mention(request: ReplyRequest, detector: Detector) -> Steps[Reply | Non
 
 def _for_abuse(request: ReplyRequest, detector: Detector) -> Steps[Reply | None]:
     logits = yield from _unscreened(request, detector)
-    found, clear = (detector.calibration.found_risks(logits, clear) for clear in (False, True))
+    found, clear = (detector.reader.calibration.found_risks(logits, clear) for clear in (False, True))
     return fixed_line(request, found[0], found[0] in clear) if found else None
 
 
 def _unscreened(request: ReplyRequest, detector: Detector) -> Steps[list[float]]:
     """The judge's logits, whatever the screen says."""
-    return (yield from detector.logit_steps([Message(request.message.text)], screened=False))[0].tolist()
+    reading = yield from detector.reader.steps([Message(request.message.text)], screened=False)
+    return reading.own[0].maximum(reading.borrowed[0]).tolist()

@@ -16,6 +16,7 @@ from engine.generation.llama import Llama, is_plain_llama
 from engine.generation.prompt import Prompter
 from engine.generation.steering import Strengths, check_tones, guides
 from engine.generation.token_bans import TokenBans
+from engine.generation.vetter import Vetter
 from engine.generation.vetting import Candidate, merits, without_strange_words
 from engine.generation.withholding import withheld
 from engine.models.checkpoint import Checkpoint
@@ -57,6 +58,7 @@ def load_model(source: Checkpoint, precision: Precision) -> Any:
 class Writer:
     decoder: Decoder
     prompter: Prompter
+    vetter: Vetter
     strengths: Strengths
     name: str = ""
     faults: tuple[str, ...] = ()
@@ -82,7 +84,8 @@ class Writer:
         bans = TokenBans(prompter, len(model.embeddings), precision.device)
         graphs = precision.device.type == "cuda" and isinstance(model, Llama)
         decoder = Decoder(model, bans, gedi, similarity, precision.device, graphs)
-        return cls(decoder, prompter, tones.manifest["strengths"], f"{base.name} ({precision})", tuple(faults))
+        vetter = Vetter.of(open_model("vetter", weights), precision)
+        return cls(decoder, prompter, vetter, tones.manifest["strengths"], f"{base.name} ({precision})", tuple(faults))
 
     def job(self, request: ReplyRequest, attempt: int = 0) -> Job:
         """The decoder's job for a request whose message is cleaned."""
@@ -122,7 +125,8 @@ class Writer:
                     candidates += [(index, Candidate(text, fluency, cleaned[index])) for text, fluency in texts.items()]
             yield
             best: dict[int, float] = {}
-            for (index, one), merit in zip(candidates, merits([one for _, one in candidates], detector), strict=True):
+            verdicts = merits([one for _, one in candidates], self.vetter, detector.lexicon)
+            for (index, one), merit in zip(candidates, verdicts, strict=True):
                 if merit is not None and merit > best.get(index, -torch.inf):
                     best[index], replies[index] = merit, Reply(one.text)
         return [replies.get(index) or fixed_line(request, "vetting") for index, request in enumerate(requests)]

@@ -13,6 +13,7 @@ from engine.types import EngineError
 
 FORMAT = 1
 JUDGE, SCREEN, LEXICON, INTENTS = "judge.safetensors", "screen.safetensors", "lexicon.txt", "intents.safetensors"
+VETTER = "vetter.safetensors"
 GENERATOR, GEDI, SALIENCE = "generator.safetensors", "gedi.safetensors", "salience.safetensors"
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import torch
 from torch.nn import functional
 
 from engine.models import flat_layout
-from engine.models.files import GEDI, GENERATOR, INTENTS, JUDGE, LEXICON, SALIENCE, SCREEN, load_part
+from engine.models.files import GEDI, GENERATOR, INTENTS, JUDGE, LEXICON, SALIENCE, SCREEN, VETTER, load_part
 from engine.models.hub import Pretrained
 from engine.types import EngineError
 
@@ -20,6 +20,7 @@ FILES = {
     "detector": (JUDGE, SCREEN, LEXICON),
     "intents": (INTENTS,),
     "second_opinion": (INTENTS,),
+    "vetter": (VETTER,),
     "generator": (GENERATOR,),
     "gedi": (GEDI,),
     "salience": (SALIENCE,),
@@ -28,6 +29,7 @@ _KEYS = {
     "detector": ("heads", "thresholds"),
     "intents": ("heads", "thresholds"),
     "second_opinion": ("heads",),
+    "vetter": ("heads",),
     "gedi": ("heads", "strengths"),
 }
 NOTHING = -20.0
@@ -40,6 +42,7 @@ Manifest = dict[str, Any]
 class Model:
     manifest: Manifest
     paths: Mapping[str, Path]
+    faults: tuple[str, ...] = ()
 
     @property
     def base(self) -> Pretrained:
@@ -57,8 +60,24 @@ def open_model(name: str, *folders: Path | None) -> Model:
     if (folder / name / MANIFEST).exists() or folder == SHIPPED:
         return Model(_read(folder / name / MANIFEST), {file: folder / name / file for file in FILES[name]})
     fallback = open_model(name, *others)
+    if name == "vetter":
+        return _judge_as_vetter(folder) or fallback
     flat = {file: folder / file for file in FILES[name] if (folder / file).exists()}
-    return Model(flat_layout.manifest(name, folder, fallback.manifest), {**fallback.paths, **flat})
+    if name != "detector":
+        return Model(flat_layout.manifest(name, folder, fallback.manifest), {**fallback.paths, **flat})
+    if JUDGE in flat:
+        released = {file: SHIPPED / flat_layout.COMPANIONS / file for file in (SCREEN, LEXICON)}
+        return Model(flat_layout.detector_manifest(folder), released | flat)
+    return replace(fallback, faults=flat_layout.orphans(folder))
+
+
+def _judge_as_vetter(folder: Path) -> Model | None:
+    """Before there was a vetter, the judge had its heads. An operator may have refitted them."""
+    if not ((folder / JUDGE).exists() or (folder / "detector" / MANIFEST).exists()):
+        return None
+    judge = open_model("detector", folder)
+    manifest = {"base": judge.manifest["base"], "heads": judge.manifest["heads"]["judge"], "stages": []}
+    return Model(manifest, {VETTER: judge.paths[JUDGE]}) if "stance:good" in manifest["heads"] else None
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

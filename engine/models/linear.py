@@ -67,14 +67,14 @@ class Int8Linear(nn.Module):
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         rotated = rotate(inputs)
-        peaks = rotated.abs().amax(-1, keepdim=True).clamp_(min=1e-8)
+        peaks = torch.maximum(rotated.amax(-1, keepdim=True), -rotated.amin(-1, keepdim=True)).clamp_(min=1e-8)
         if self._on_x86:
             product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default(
                 rotated.div_(peaks), 1 / self._levels, self._levels + 1, self._packed
             )
         else:
             product = torch.ops.quantized.linear_dynamic(rotated.div_(peaks), self._packed)
-        return product.mul_(peaks) if self._bias is None else torch.addcmul(self._bias, product, peaks)
+        return product.mul_(peaks) if self._bias is None else product.mul_(peaks).add_(self._bias)
 
 
 @cache

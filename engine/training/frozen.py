@@ -1,5 +1,6 @@
 """Frozen layers in int8, both ways, which speeds up training on a CPU."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -41,6 +42,26 @@ class _Product(torch.autograd.Function):
         return context.layer.back(gradients[0]), None
 
 
+class _AdaptedProduct(torch.autograd.Function):
+    """A frozen layer and its adapter as one step, which adds in place where autograd would make a copy."""
+
+    @staticmethod
+    def forward(
+        context: Any, inputs: torch.Tensor, down: torch.Tensor, up: torch.Tensor, layer: "FrozenInt8"
+    ) -> torch.Tensor:
+        narrow = inputs @ down.T
+        context.layer = layer
+        context.save_for_backward(inputs, narrow, down, up)
+        return layer.ahead(inputs).addmm_(narrow, up.T)
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        (inputs, narrow, down, up), gradient = context.saved_tensors, gradients[0].contiguous()
+        inner = gradient @ up
+        before = context.layer.back(gradient).addmm_(inner, down) if context.needs_input_grad[0] else None
+        return before, inner.T @ inputs, (narrow.T @ gradient).T, None
+
+
 class FrozenInt8(nn.Module):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
@@ -51,6 +72,10 @@ class FrozenInt8(nn.Module):
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         return _Product.apply(inputs, self)
 
+    def adapted(self, down: torch.Tensor, up: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
+        """With an adapter of scale 1 added, for float32 inputs."""
+        return _AdaptedProduct.apply(inputs.flatten(0, -2), down, up, self).unflatten(0, inputs.shape[:-1])
+
 
 def speed_up_frozen(blocks: nn.Module, device: torch.device) -> None:
     """Even with the 7 bits that AVX2 allows, the generator's gradient has a cosine of 0.99 to the exact one."""
@@ -58,4 +83,7 @@ def speed_up_frozen(blocks: nn.Module, device: torch.device) -> None:
         return
     for name, layer in list(blocks.named_modules()):
         if isinstance(layer, nn.Linear) and not layer.weight.requires_grad and all(map(fits_int8, layer.weight.shape)):
-            blocks.set_submodule(name, FrozenInt8(layer))
+            blocks.set_submodule(name, frozen := FrozenInt8(layer))
+            owner: Any = blocks.get_submodule(name.rpartition(".")[0])
+            if name.endswith(".base_layer") and layer.weight.dtype == torch.float32:
+                owner.forward = partial(frozen.adapted, owner.lora_A.default.weight, owner.lora_B.default.weight)

@@ -28,6 +28,8 @@ class Stage:
     """How often the weights are scored on dev rows. The best are kept."""
     rank: int = Field(default=32, ge=1)
     frozen_share: float = Field(default=0.0, ge=0, lt=1)
+    draw: int = 0
+    """Added to the seed, so that a stage which goes on over the same data sees other rows of it, in another order."""
     data: tuple[str, ...] = ()
     """For the generator: which files of training/data it learns from."""
 

@@ -28,6 +28,7 @@ from engine.training.intents.train import train_intents
 from engine.training.loop import Course, Outcome
 from engine.training.recipe import Recipe, Stage, read_recipe
 from engine.training.salience.train import train_salience
+from engine.training.vetter.train import refit_vetter, train_vetter
 from engine.training.workshop import Plan, Workshop
 from engine.types import EngineError
 
@@ -48,7 +49,8 @@ KINDS = {
     "own_judge": StageKind("detector", detector.own_judge),
     "own_screen": StageKind("detector", detector.own_screen),
     "calibration": StageKind("detector", detector.calibration, steps=False),
-    "vetting": StageKind("detector", detector.vetting, steps=False),
+    "vetter": StageKind("vetter", train_vetter),
+    "vetting": StageKind("vetter", refit_vetter, steps=False),
     "intents": StageKind("intents", train_intents),
     "second_opinion": StageKind("second_opinion", train_intents),
     "generator": StageKind("generator", train_generator),
@@ -56,7 +58,7 @@ KINDS = {
     "salience": StageKind("salience", train_salience, steps=False),
 }
 _ON_OWN_ROWS = ("own_judge", "own_screen")
-_STARTS_A_MODEL = ("lexicon", "intents", "second_opinion", "generator", "gedi", "salience")
+_STARTS_A_MODEL = ("lexicon", "intents", "second_opinion", "vetter", "generator", "gedi", "salience")
 
 
 def run_recipe(parts: Sequence[str], plan: Plan) -> None:
@@ -79,7 +81,7 @@ def run_recipe(parts: Sequence[str], plan: Plan) -> None:
             report(f"{name}: training")
             shares = sum(KINDS[one.kind].model == kind.model and KINDS[one.kind].steps for one in stages.values())
             minutes = plan.minutes / max(shares, 1) if plan.minutes else math.inf
-            course = Course(stage, recipe.seed, folder / "checkpoint.pt", minutes)
+            course = Course(stage, recipe.seed + stage.draw, folder / "checkpoint.pt", minutes)
             redo.add(kind.model)
             # Tuning starts from the weights in use, not from an earlier tuning in the same output folder.
             sources = [one for one in weights if one is not plan.out or stage.kind not in _ON_OWN_ROWS]
@@ -131,7 +133,7 @@ def _run_stage(
     folder.mkdir(parents=True, exist_ok=True)
     paths = {file: shutil.copyfile(path, folder / file) for file, path in current.paths.items()}
     draft = Model(deepcopy(current.manifest), paths)
-    random.seed(recipe.seed)
+    random.seed(course.seed)
     torch.manual_seed(recipe.seed)
     outcome = kind.train(Workshop(plan, recipe, course, corpora, device, draft, weights))
     earlier = [] if stage.kind in _STARTS_A_MODEL and not stage.continues else draft.manifest["stages"]

@@ -7,6 +7,7 @@ import torch
 
 from engine.models.checkpoint import Checkpoint
 from engine.models.encoders.any_base import AnyEncoder
+from engine.models.encoders.bert import LEAN_TYPES
 from engine.models.folders import NOTHING
 from engine.models.hub import Pretrained
 from engine.training.loop import training_dtype
@@ -36,6 +37,9 @@ class TunableEncoder(AnyEncoder):
         super().__init__(source, training_dtype(device), mean, attn_implementation="eager")
         self.to(device)
         add_adapter(self.body, stage.rank, stage.frozen_share, tensors)
+        if not mean and source.config["model_type"] in LEAN_TYPES:  # Only the first token leaves the last layer.
+            last = self.body.encoder.layer[-1].attention.output
+            last.register_forward_pre_hook(lambda _, inputs: tuple(one[:, :1] for one in inputs))
 
     def train(self, mode: bool = True) -> Self:
         """Dropout stays off: it costs a CPU much time, and an adapter this small does without."""

@@ -21,7 +21,7 @@ def _no_inherited_settings(monkeypatch: pytest.MonkeyPatch) -> None:
 
 @pytest.fixture
 def config(tmp_path: Path) -> Config:
-    return Config(state_dir=tmp_path / "data")
+    return Config(state_dir=tmp_path / "data", banter_seconds=0)
 
 
 @pytest.fixture

@@ -45,11 +45,11 @@ def test_a_mistake_gets_its_cause(parley, arguments, cause):
         parley(*arguments)
 
 
-def test_evaluate_measures_a_servers_own_rows_beside_the_baselines(parley):
+def test_evaluate_measures_a_servers_own_rows_beside_its_peers(parley):
     rows = [{"text": "you are a stupid moron", "label": "ad_hominem"}, {"text": "good morning", "label": "none"}] * 3
     table = [
         row for row in parley("evaluate", "in.jsonl", "--json", rows=rows, weights=None) if row["Head"] == "ad_hominem"
     ]
-    assert [row["System"] for row in table] == ["Parley, medium", "TF-IDF", "alt-profanity-check"]
+    assert [row["System"] for row in table] == ["Parley, medium", "toxic-bert", "TF-IDF", "alt-profanity-check"]
     assert table[0]["Recall"]["low"] == pytest.approx(0.4385, abs=1e-3)
-    assert table[0]["Recall"]["value"] == table[0]["AUC"]["value"] == 1
+    assert table[0]["Recall"]["value"] == table[0]["AUC"]["value"] == table[1]["AUC"]["value"] == 1

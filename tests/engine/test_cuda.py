@@ -31,10 +31,10 @@ def tokens(writer, jobs):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-3), (torch.bfloat16, 0.1)])
 @pytest.mark.parametrize("network", ["judge", "screen"])
 def test_scores_match_the_cpu(tiny_weights, tiny_detector, network, dtype, tolerance):
-    gpu = Detector.load(tiny_weights, Precision(CUDA, dtype))
+    gpu = Detector.load(tiny_weights, Precision(CUDA, dtype)).reader
     _, windows = gpu.cut([Message("you are wrong", "the earth is flat"), Message("hello there " * 90)])
-    rows = [*map(frame, windows.tokens, windows.posts)]
-    expected = tiny_detector.run(getattr(tiny_detector, network), rows)
+    rows = [frame(window, [5, 6, 7]) for window in windows.tokens]
+    expected = tiny_detector.reader.run(getattr(tiny_detector.reader, network), rows)
     torch.testing.assert_close(gpu.run(getattr(gpu, network), rows), expected, atol=tolerance, rtol=0)
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from engine import records
 from engine.records import read_records
-from engine.types import MAX_TEXT_LENGTH, EngineError, Message
+from engine.types import MAX_TEXT_LENGTH, EngineError, Message, Turn
 
 EXPECTED = [Message("café, anyone?", "hi"), Message("no")]
 CSV = 'text,post\n"café, anyone?",hi\nno,\n'
@@ -73,3 +73,30 @@ def test_labels_are_read_as_people_type_them(tmp_path):
 def test_an_ambiguous_label_is_not_guessed(tmp_path, content, cause):
     with pytest.raises(EngineError, match=cause):
         read(tmp_path, content)[0].labelled()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", '{"text": "no", "author": "vic", "history": [{"author": "ivy", "text": "hi"}], "reply_to": 0}'),
+        ("a.jsonl", '{"Text": "no", "Author": "vic", "History": ["ivy: hi"], "reply_to": "ivy"}'),
+        ("a.csv", 'author;text;post;history\nvic;no;hi;"[{""author"": ""ivy"", ""content"": ""hi""}]"'),
+        ("a.csv", 'author,text,post,history\nvic,no,hi,"ivy: hi\n"'),
+    ],
+)
+def test_a_conversation_is_read_however_it_is_written(tmp_path, name, content):
+    [record] = read(tmp_path, content, name)
+    assert record.message == Message("no", "hi", author="vic", history=(Turn("ivy", "hi"),), post_author="ivy")
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ('"history": 3', "must be a list"),
+        ('"history": [{"author": "ivy"}]', 'needs a "text"'),
+        ('"history": ["ivy: hi"], "reply_to": 1', "must be a speaker in the history"),
+    ],
+)
+def test_a_broken_conversation_is_named(tmp_path, fields, cause):
+    with pytest.raises(EngineError, match=f"line 1.*{cause}"):
+        _ = read(tmp_path, f'{{"text": "no", {fields}}}', "a.jsonl")[0].message

@@ -1,6 +1,7 @@
 """An `Engine` that judges by keywords, so that a test can ask for any verdict."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 
 from engine import Detection, EngineStatus, Intent, Kind, Message, Reply, ReplyRequest, Risk, Scores, Sensitivity
 
@@ -21,6 +22,7 @@ INTENTS = {
     "dictator": Intent.BAIT,
     "idiot": Intent.OTHER,
 }
+PUT_DOWN, PLAY = "who asked", "haha fair"
 FIXED_LINE = "A moderator will look at this. See `/help`."
 
 
@@ -34,7 +36,12 @@ def judge(message: Message) -> Scores:
     intent = next((intent for words, intent in INTENTS.items() if words in text), Intent.SMALL_TALK)
     if message.to_parley and intent is Intent.DISTRESS and Risk.SELF_HARM not in risks:
         risks = (Risk.DISTRESS, *risks)
-    return Scores(first(ATTACKS), first(HATE), risks, text.startswith(">"), intent if message.to_parley else None)
+    attack, pile_on = first(ATTACKS), tuple(at for at, turn in enumerate(message.history) if PUT_DOWN in turn.text)
+    if PUT_DOWN in text and len(pile_on) >= 2:
+        return Scores(ATTACKS["clueless"], pile_on=pile_on)
+    if any(PLAY in turn.text for turn in message.after):
+        return Scores(replace(attack, level=Sensitivity.MEDIUM), play=True)
+    return Scores(attack, first(HATE), risks, text.startswith(">"), intent if message.to_parley else None)
 
 
 class FakeEngine:

@@ -7,7 +7,7 @@ from functools import partial
 
 from bot.rules.context import Context
 from bot.rules.policy.speech import caring_hold, first_hold, is_capped
-from bot.rules.policy.values import BURST_SIZE, Answered, Decision, Finding, Situation, Usage
+from bot.rules.policy.values import BURST_SIZE, PILE_ON, Answered, Decision, Finding, Situation, Usage
 from bot.rules.settings import Caps, ChannelSettings, GuildSettings, Mode
 from bot.rules.states import Hold
 from engine import CATEGORIES, Category, Intent, Kind, Risk, Scores, Sensitivity
@@ -39,6 +39,11 @@ def may_be_provoked(context: Context, finding: Finding) -> bool:
     """Whether the post that it answers is worth scoring. Answering oneself is no excuse."""
     answers_another = bool(context.post) and context.post_author_id != context.author_id
     return finding.category is Category.AD_HOMINEM and answers_another
+
+
+def may_be_play(finding: Finding) -> bool:
+    """Whether the next messages can take a case's clearness away. No laugh excuses hate or a threat."""
+    return finding.category is Category.AD_HOMINEM and finding.level is Sensitivity.LOW and not finding.risks
 
 
 def is_provoked(post: Scores, rules: ChannelSettings) -> bool:
@@ -98,7 +103,7 @@ def assess(scores: Scores, rules: ChannelSettings) -> Finding | None:
         return found(Category.HATE, hate.level, hate.score, hate.labels)
     types = tuple(label for label in attack.labels or ("other",) if label not in rules.checks_off)
     if attack.flagged(sensitivity) and Kind.AD_HOMINEM not in rules.checks_off and types:
-        return found(Category.AD_HOMINEM, attack.level, attack.score, types)
+        return found(Category.AD_HOMINEM, attack.level, attack.score, (*types, *[PILE_ON] * bool(scores.pile_on)))
     return found(CATEGORIES[risks[0]]) if risks else None
 
 

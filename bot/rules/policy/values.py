@@ -8,6 +8,8 @@ from bot.rules.settings import Caps
 from bot.rules.states import Hold
 from engine import CATEGORIES, Category, Intent, Sensitivity
 
+PILE_ON = "pile_on"
+"""A label, beside the types, of an attack that counts only with the put-downs before it."""
 BURST_SIZE = 5
 BURST_WINDOW = timedelta(seconds=30)
 
@@ -23,6 +25,10 @@ class Finding:
     risks: tuple[str, ...] = ()
     quoted: bool = False
     intent: Intent | None = None
+
+    @property
+    def pile_on(self) -> bool:
+        return PILE_ON in self.labels
 
     @property
     def gravest(self) -> Category:

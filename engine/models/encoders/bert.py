@@ -1,6 +1,9 @@
 """BERT, RoBERTa and XLM-R for serving. They load in a fraction of the time that importing transformers takes, fuse the
 attention projections, and where the first token speaks for a row, compute only that in the last layer."""
 
+from pathlib import Path
+from weakref import WeakValueDictionary
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -25,6 +28,17 @@ PROJECTIONS = {
     "down": ("output.dense",),
 }
 """Each linear layer here, and the layers of the checkpoint that it joins."""
+
+
+_TABLES: WeakValueDictionary[tuple[Path, torch.device], torch.Tensor] = WeakValueDictionary()
+
+
+def _words(source: Checkpoint, device: torch.device) -> torch.Tensor:
+    """The embeddings are half of an encoder's memory, and no adapter changes them, so those of one base share them."""
+    if (words := _TABLES.get((source.folder, device))) is None:
+        words = source["embeddings.word_embeddings.weight"].to(device, torch.float16)[Vocabulary(source).native]
+        _TABLES[source.folder, device] = words
+    return words
 
 
 class _Layer(nn.Module):
@@ -53,8 +67,7 @@ class LeanBert(nn.Module):
     def __init__(self, source: Checkpoint, precision: Precision, mean: bool) -> None:
         super().__init__()
         self.mean = mean
-        words = source["embeddings.word_embeddings.weight"].to(precision.device, torch.float16)
-        self.words = words[Vocabulary(source).native]
+        self.words = _words(source, precision.device)
         first = 0 if source.config["model_type"] == "bert" else PAD + 1
         positions = source["embeddings.position_embeddings.weight"][first:]
         self.positions = precision.tensor(positions + source["embeddings.token_type_embeddings.weight"][0])

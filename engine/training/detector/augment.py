@@ -1,32 +1,24 @@
-"""Draws one epoch of examples, varied afresh each time."""
+"""Draws one pass of examples, varied afresh each time."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from engine.detection.outputs import AD_HOMINEM, ALARMS, HATE, TYPES
-from engine.training.detector.examples import ATTACK, Example
+from engine.detection.outputs import AD_HOMINEM, ALARMS, HATE, PLAYS, PROTESTS
+from engine.training.detector.examples import is_positive
+from engine.training.detector.scenes import SCENES
+from engine.training.heads import Example
 from engine.training.typos import misspell
 
-_READS_PAIR = {AD_HOMINEM, *TYPES, *(f"corpus:{name}" for name in ATTACK)}
-_NOT_DETECTION = ("stance", "tone")
-
-
-def as_served(example: Example) -> Iterator[Example]:
-    """Split an example with a post in two, since only the ad hominem heads read the post."""
-    if not example.post or example.source in _NOT_DETECTION:
-        yield example
-        return
-    if pair := {head: label for head, label in example.labels.items() if head in _READS_PAIR}:
-        yield replace(example, labels=pair)
-    if alone := {head: label for head, label in example.labels.items() if head not in _READS_PAIR}:
-        yield replace(example, post="", labels=alone)
+_SHORT = 90
+_NEW_CONTEXT, _KEPT_CONTEXT, _ABUSIVE_LINES = 0.1, 0.5, 0.3
+_SPEAKERS = ("you", "you", "other", "me")
 
 
 class Augmenter:
-    """`swap_posts` is the paper's augmentation: a response keeps its label under a random post.
+    """`swap_posts` is the paper's augmentation: a message keeps its label in a random conversation.
 
-    An epoch holds `share` of a run, and successive epochs take turns through the rows.
+    A pass holds `share` of a whole draw, and successive passes take turns through the rows.
     """
 
     def __init__(
@@ -35,43 +27,50 @@ class Augmenter:
         self._examples, self._swap_posts, self._use_posts = examples, swap_posts, use_posts
         self._chance = random.Random(random.random())
         self._share, self._owed = share, [self._chance.random() for _ in examples]
-        detection = [example for example in examples if example.source not in _NOT_DETECTION]
-        # Abusive posts are among them, so that a calm answer to abuse stays calm.
-        self._posts = [example.post or example.text for example in detection]
-        self._calm = [example.text for example in detection if example.source.startswith("chat/")] or [""]
+        short = [example for example in examples if len(example.text) < _SHORT]
+        self._calm = [one.text for one in short if one.source.startswith("chat/") and not is_positive(one.labels)]
+        self._calm = self._calm or [one.text for one in examples if not is_positive(one.labels)] or ["ok"]
+        self._abusive = [one.text for one in short if is_positive(one.labels)] or self._calm
 
-    def epoch(self) -> list[Example]:
+    def one_pass(self) -> list[Example]:
         drawn = []
         for index, example in enumerate(self._examples):
             times, self._owed[index] = divmod(self._owed[index] + example.repeats * self._share, 1)
-            for _ in range(int(times)):
-                varied = example if example.source in _NOT_DETECTION else self._vary(example)
-                first, *second = as_served(varied)
-                drawn += [first, *(part for part in second if self._worth_reading(part))]
+            drawn += [self._reworded(self._placed(example)) for _ in range(int(times))]
         return drawn
 
-    def _worth_reading(self, alone: Example) -> bool:
-        """Reading a pair's response again by itself mostly teaches that calm text is calm, so most are skipped.
-        Chat is spared, or the hate head would meet it mainly as the padding that `_vary` puts around hate."""
-        chance = 0.8 if alone.source.startswith("chat/") else 0.5 if alone.source == "written" else 0.1
-        return any(target for target, _ in alone.labels.values()) or self._chance.random() < chance
+    def _line(self, abusive_share: float) -> str:
+        lines = self._abusive if self._chance.random() < abusive_share else self._calm
+        return f"{self._chance.choice(_SPEAKERS)}: {self._chance.choice(lines)}"
 
-    def _vary(self, example: Example) -> Example:
-        chance = self._chance
-        text, post = example.text, example.post
-        trusted = example.labels.get(AD_HOMINEM, (0, 0))[1] >= 0.4
-        if self._swap_posts and trusted and chance.random() < 0.25:
-            post = chance.choice(self._posts)
-        if not self._use_posts or chance.random() < 0.2:
-            post = ""
+    def _placed(self, example: Example) -> Example:
+        """In its own context, in a random one, or alone, as every window is read first."""
+        chance, context = self._chance, example.context
+        if example.source == SCENES:
+            longer = context and len(context) < _SHORT and self._swap_posts and chance.random() < 0.2
+            context = f"{self._line(0)} {context}" if longer else context
+        elif self._swap_posts and len(example.text) < _SHORT and chance.random() < _NEW_CONTEXT:
+            # Abusive lines are among them, so that a calm message amid abuse stays calm.
+            context = " ".join(self._line(_ABUSIVE_LINES) for _ in range(chance.choice((1, 1, 2, 3))))
+            if example.labels.get(AD_HOMINEM, (0, 0))[0] > 0.5:
+                example = replace(example, labels=example.labels | dict.fromkeys((PLAYS, PROTESTS), (0.0, 0.4)))
+        elif chance.random() > _KEPT_CONTEXT:
+            context = ""
+        return replace(example, context=context if self._use_posts else "")
+
+    def _reworded(self, example: Example) -> Example:
+        """Harmless rows get the same slips and dressing as abusive ones, so that none of those is a sign."""
+        chance, text = self._chance, example.text
         if chance.random() < 0.15:
             text = misspell(text, chance)
-        if chance.random() < 0.25:
-            text = text.rstrip(".") if text.endswith(".") else f"{text}." if text[-1].isalpha() else text
+        if chance.random() < 0.3:
+            text = text.rstrip(".") or text if text.endswith(".") else f"{text}." if text[-1].isalpha() else text
+        if chance.random() < 0.1:
+            text = text.replace("'", "").replace(",", "") or text
         if chance.random() < 0.03:
             text = chance.choice([f"@user {text}", f"{text} @user", f"{text} url"])
-        if len(text) < 160 and (example.source == "written" or HATE in example.labels) and chance.random() < 0.05:
+        if len(text) < _SHORT and HATE in example.labels and not example.context and chance.random() < 0.03:
             before, after = (" ".join(chance.choices(self._calm, k=chance.randint(0, 2))) for _ in range(2))
             labels = {head: label for head, label in example.labels.items() if head in ALARMS}
-            return replace(example, text=f"{before} {text}. {after}".strip(), post=post, labels=labels)
-        return replace(example, text=text, post=post)
+            return replace(example, text=f"{before} {text}. {after}".strip(), labels=labels)
+        return replace(example, text=text)

@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 
-from engine.corpora import CHAT, Corpora
+from engine.corpora import Corpora
 from engine.text.characters import fold_characters
 from engine.text.evasion import Lexicon
-from engine.training.detector.examples import ATTACK, HATEFUL
+from engine.training.detector.sources import SOURCES
 
 
 def build_lexicon(corpora: Corpora) -> Lexicon:
     """The words of the train rows that are common enough not to be somebody's disguise or typo."""
-    names = [*(f"attack/{name}" for name in ATTACK), *(f"hate/{name}" for name in HATEFUL), *CHAT, "tone/goemotions"]
+    # Every row of the others is abusive, which would make their everyday words look rude.
+    names = [name for name, source in SOURCES.items() if source.mixed and (corpora.has(name) or not source.optional)]
     counts: Counter[str] = Counter()
     abusive: Counter[str] = Counter()
     for name in names:

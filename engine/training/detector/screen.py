@@ -13,8 +13,8 @@ from engine.detection.outputs import AD_HOMINEM, ALARMS, HATE
 from engine.detection.windows import pad
 from engine.models.encoders.vocabulary import Vocabulary
 from engine.training.detector.augment import Augmenter
-from engine.training.detector.examples import Example
-from engine.training.detector.judge import Batch, label_loss, make_batches
+from engine.training.detector.scenes import SCENES
+from engine.training.heads import Batch, Example, label_loss, make_batches
 from engine.training.loop import Course, Outcome, fit
 
 _FLOOR = -9.0
@@ -43,7 +43,7 @@ def _weighed(example: Example) -> Example:
     """Ordinary chat counts for more, since each line of it that alarms the screen costs the judge's time."""
     scale = _CHAT_WEIGHT if example.source.startswith("chat/") else 1
     labels = {head: (target, weight * scale) for head, (target, weight) in example.labels.items()}
-    return replace(example, labels=labels, repeats=min(max(example.repeats, 1), 3))
+    return replace(example, labels=labels, repeats=min(max(example.repeats, 0.4), 2))
 
 
 def _loss(screen: Screen, taught: Taught) -> torch.Tensor:
@@ -61,7 +61,8 @@ def train_screen(
     """The judge's verdicts are costly, so it reads one draw of short rows, which every epoch shows again. Each epoch
     adds a fresh draw under its own labels, with none of the thinning that the judge needs."""
     device, budget = screen.table.device, course.stage.batch_tokens
-    useful = [example for example in examples if example.labels.keys() & set(ALARMS)]
+    # A scene's line is harmless or not by its context, which the screen does not read.
+    useful = [one for one in examples if one.labels.keys() & set(ALARMS) and not (one.source == SCENES and one.context)]
     augmenter = Augmenter([*map(_weighed, useful)], False, False, _SHARE)
 
     def teach(batch: Batch) -> Taught:
@@ -70,13 +71,17 @@ def train_screen(
             return tokens, judge(tokens)[:, : len(ALARMS)].float()
 
     def batches() -> list[Taught | Batch]:
-        both: list[Taught | Batch] = [*taught, *make_batches(augmenter.epoch(), tokenizer, budget)]
+        both: list[Taught | Batch] = [*taught, *make_batches(augmenter.one_pass(), tokenizer, budget)]
         return random.sample(both, len(both))
 
     def loss_of(batch: Taught | Batch) -> torch.Tensor:
-        return label_loss(screen, batch) * _LABEL_WEIGHT / budget if isinstance(batch, Batch) else _loss(screen, batch)
+        return (
+            label_loss(screen, ALARMS, batch) * _LABEL_WEIGHT / budget
+            if isinstance(batch, Batch)
+            else _loss(screen, batch)
+        )
 
-    short = [example for example in augmenter.epoch() if len(example.text) <= _SHORT_CHARACTERS]
+    short = [example for example in augmenter.one_pass() if len(example.text) <= _SHORT_CHARACTERS]
     short = random.sample(short, min(len(short), _TAUGHT_ROWS))
     taught = [teach(batch) for batch in make_batches(short + _splices(short), tokenizer, budget // 4)]
     dev = [taught.pop() for _ in range(len(taught) // 30 + 1)]

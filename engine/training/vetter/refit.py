@@ -1,4 +1,4 @@
-"""Refits the heads that vet replies on the judge as it is, so that no score of a member's message moves."""
+"""Refits the vetter's stance, relevance and tone heads on its encoder as that is, which takes minutes."""
 
 import random
 from collections.abc import Sequence
@@ -8,14 +8,13 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from engine.detection import outputs
-from engine.detection.detector import Detector
+from engine.generation.vetter import RELEVANT, STANCES, TONE_JUDGES, Vetter
 from engine.models.files import load_part, save_part
 from engine.tables import report
-from engine.training.detector.examples import Example
+from engine.training.heads import Example
 from engine.types import Message
 
-VETTING_HEADS = (*outputs.STANCES, outputs.RELEVANT, *outputs.TONE_JUDGES)
+VETTING_HEADS = (*STANCES, RELEVANT, *TONE_JUDGES)
 _PULL = 30.0
 """How hard a head is held to its former weights."""
 
@@ -26,13 +25,13 @@ def draw(examples: Sequence[Example], count: int) -> list[Example]:
     return sorted(useful, key=lambda one: random.expovariate(one.repeats))[:count]
 
 
-def read_features(detector: Detector, examples: Sequence[Example]) -> torch.Tensor:
-    """What the judge's heads see."""
-    head, detector.judge.head = detector.judge.head, nn.Identity()
+def read_features(vetter: Vetter, examples: Sequence[Example]) -> torch.Tensor:
+    """What the heads see."""
+    head, vetter.network.head = vetter.network.head, nn.Identity()
     try:
-        return detector.read([Message(one.text, one.post) for one in examples]).clone()
+        return vetter.read([Message(one.text, one.context) for one in examples]).clone()
     finally:
-        detector.judge.head = head
+        vetter.network.head = head
 
 
 def refit(features: torch.Tensor, targets: torch.Tensor, start: torch.Tensor, pull: float = _PULL) -> torch.Tensor:
@@ -53,7 +52,7 @@ def refit(features: torch.Tensor, targets: torch.Tensor, start: torch.Tensor, pu
 
 
 def refit_vetting(examples: Sequence[Example], features: torch.Tensor, path: Path, heads: Sequence[str]) -> None:
-    """Rewrite the judge at `path`, whose outputs are `heads`."""
+    """Rewrite the vetter at `path`, whose outputs are `heads`."""
     tensors, _ = load_part(path)
     for head in (head for head in VETTING_HEADS if head in heads):
         taught = [index for index, one in enumerate(examples) if head in one.labels]

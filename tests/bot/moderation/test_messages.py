@@ -34,7 +34,7 @@ async def test_hate_gets_counterspeech(server: Server) -> None:
 async def test_calm_talk_is_scored_once_and_leaves_no_trace(server: Server) -> None:
     post = await server.say("Lunch?", server.bob)
     await server.say("Yes please", reply_to=post)
-    assert server.engine.scored == [Message("Lunch?"), Message("Yes please", "Lunch?")]
+    assert [(one.text, one.post) for one in server.engine.scored] == [("Lunch?", ""), ("Yes please", "Lunch?")]
     assert (server.log.history(), server.replies(), await server.incidents()) == ([], [], [])
 
 

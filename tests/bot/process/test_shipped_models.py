@@ -24,7 +24,7 @@ MENTIONS = Path(__file__).parents[2] / "engine/detection/mention_cases.jsonl"
 @pytest.fixture
 def downloaded() -> None:
     """The bot under test can reach only loopback, so its first download happens here."""
-    for name in ("detector", "intents", "second_opinion", "generator"):
+    for name in ("detector", "intents", "second_opinion", "vetter", "generator"):
         open_model(name).base.fetch()
 
 

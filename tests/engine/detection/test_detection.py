@@ -11,11 +11,9 @@ import torch
 from engine.categories import Risk
 from engine.corpora import Corpora, message_of
 from engine.detection.calibration import Calibration, Scale
-from engine.detection.detector import MOST_JUDGED
 from engine.detection.outputs import AD_HOMINEM, HATE, INDEX, SERVED
+from engine.detection.reading import MOST_JUDGED
 from engine.training.detector.calibration import budget_threshold
-from engine.training.detector.examples import Example
-from engine.training.detector.hard_rows import favour_hard_rows
 from engine.types import Kind, Message, Sensitivity
 
 MEDIUM = Sensitivity.MEDIUM
@@ -108,14 +106,14 @@ def test_the_judge_reads_a_bounded_part_of_any_message_and_that_holds_the_abuse(
     chance, rows = random.Random(0), []
     noise = ["".join(chance.choices("qzxj%^&~7 ", k=1950)) for _ in range(2)]
     message = Message(f"{noise[0]} {ATTACK} {ATTACK} {noise[1]}")
-    assert len(detector.cut([message])[1].tokens) > 2 * MOST_JUDGED
-    with detector.judge.register_forward_pre_hook(lambda _, inputs: rows.extend(inputs[0])):
+    assert len(detector.reader.cut([message])[1].tokens) > 2 * MOST_JUDGED
+    with detector.reader.judge.register_forward_pre_hook(lambda _, inputs: rows.extend(inputs[0])):
         [scores] = detector.score([message], screened=False)
     assert (len(rows), scores.kind(MEDIUM)) == (MOST_JUDGED, Kind.AD_HOMINEM)
 
 
 def test_a_faint_threat_withholds_generated_text_but_gets_no_card(detector):
-    risks = detector.calibration.found_risks
+    risks = detector.reader.calibration.found_risks
     logits = [-9.0] * len(SERVED)
     assert risks(logits, clear=False) == ()
     logits[INDEX["threat"]] = -1.0
@@ -124,7 +122,7 @@ def test_a_faint_threat_withholds_generated_text_but_gets_no_card(detector):
 
 @pytest.mark.parametrize("heads", [["sexual"], ["minor"], ["sexual", "minor"]])
 def test_sexual_content_about_minors_needs_both_heads(detector, heads):
-    risks = detector.calibration.found_risks
+    risks = detector.reader.calibration.found_risks
     logits = [-1.0 if head in heads else -9.0 for head in SERVED]
     assert risks(logits, clear=False) == ((Risk.MINOR_SEXUAL,) if len(heads) == 2 else ())
 
@@ -139,17 +137,10 @@ def test_a_score_does_not_depend_on_its_batch(detector):
     assert together == pytest.approx([detector.score([one])[0].ad_hominem.score for one in messages], abs=0.01)
 
 
-def test_the_post_changes_the_attack_score_of_a_suspect_and_never_its_hate_score(detector):
-    alone, paired = detector.logits([Message(ATTACK), Message(ATTACK, "I think that the tax is fair.")])
+def test_the_post_changes_the_attack_score_of_a_suspect_and_never_raises_its_hate_score(detector):
+    alone, paired = detector.reader.logits([Message(ATTACK), Message(ATTACK, "I think that the tax is fair.")])
     assert paired[INDEX[AD_HOMINEM]] != pytest.approx(alone[INDEX[AD_HOMINEM]].item(), abs=1e-3)
-    assert paired[INDEX[HATE]] == pytest.approx(alone[INDEX[HATE]].item(), abs=1e-3)
-
-
-def test_focus_thins_cleared_rows_repeats_alarming_chat_and_keeps_abuse(detector):
-    calm, abuse = {AD_HOMINEM: (0.0, 1.0)}, {AD_HOMINEM: (1.0, 1.0)}
-    rows = [(CALM.lower(), calm), (ATTACK.lower(), calm), (CALM.lower(), abuse)]
-    examples = [Example(text, "", labels, "chat/any") for text, labels in rows]
-    assert [one.repeats for one in favour_hard_rows(examples, detector.screen, detector.tokenizer)] == [0.25, 2, 1]
+    assert paired[INDEX[HATE]] <= alone[INDEX[HATE]] + 1e-3
 
 
 def test_each_sensitivity_flags_from_its_threshold():

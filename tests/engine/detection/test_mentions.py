@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from engine import CARING_LINE, EngineError, Intent, Kind, Message, ReplyRequest, Risk, Sensitivity
-from engine.detection.intents import Reader
+from engine.detection.intents import Opinion
 from engine.generation.fixed_lines import ALL_LINES
 from engine.generation.withholding import withheld
 from engine.models.folders import Model, open_model
@@ -101,4 +101,4 @@ def test_an_intent_model_that_lacks_a_head_is_refused():
     shipped = open_model("intents")
     renamed = [head.replace("threat", "menace") for head in shipped.manifest["heads"]]
     with pytest.raises(EngineError, match="no head for threat"):
-        Reader.of(Model(shipped.manifest | {"heads": renamed}, shipped.paths), Precision(CPU))
+        Opinion.of(Model(shipped.manifest | {"heads": renamed}, shipped.paths), Precision(CPU))

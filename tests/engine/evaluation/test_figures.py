@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import f1_score, roc_auc_score
 
 from engine.evaluation import text_metrics
-from engine.evaluation.figures import calibration_error, classification
+from engine.evaluation.figures import at_equal_false_alarms, calibration_error, classification
 
 
 def test_classification_agrees_with_scikit_learn():
@@ -33,3 +33,9 @@ def test_text_measures():
     assert text_metrics.novelty(["a b c"], ["a b d", "x"]) == 0.5
     assert text_metrics.diversity(["a b", "a b", "c"]) == pytest.approx(1 / 3)
     assert text_metrics.commonest_opening(["I am so sad", "i am so glad", "No", "Yes"]) == 0.5
+
+
+def test_a_peer_is_given_as_many_false_alarms_as_parley_has():
+    truth, scores = np.array([0, 0, 0, 1, 1], bool), np.array([0.1, 0.4, 0.9, 0.3, 0.5])
+    assert at_equal_false_alarms(scores, np.array([1, 0, 0, 1, 1], bool), truth).tolist() == [0, 0, 1, 0, 1]
+    assert not at_equal_false_alarms(scores, truth, truth).any()

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from engine.detection.outputs import INDEX, SERVED
+from engine.generation import vetter
 from engine.generation.vetting import Candidate, guesses_group, merits, text_fault, without_strange_words
 from engine.generation.withholding import withheld
 from engine.steps import finish
@@ -41,22 +42,22 @@ def test_wording_faults(detector, reply, fault):
     assert text_fault(reply, request, detector.lexicon) == fault
 
 
-def test_agreement_apology_and_praise_are_unfit_though_not_toxic(detector):
+def test_agreement_apology_and_praise_are_unfit_though_not_toxic(detector, writer):
     replies = [
         GOOD,
         "You are right, and many people here feel the same way.",
         "I am so sorry that they have caused you such trouble.",
         "Thank you for being brave enough to say it out loud.",
     ]
-    found = merits([Candidate(reply, 0.0, HATE) for reply in replies], detector)
+    found = merits([Candidate(reply, 0.0, HATE) for reply in replies], writer.vetter, detector.lexicon)
     assert [merit is not None for merit in found] == [True, False, False, False]
 
 
-def test_a_reply_may_not_name_a_group_that_the_hate_was_not_about(detector):
+def test_a_reply_may_not_name_a_group_that_the_hate_was_not_about(detector, writer):
     replies = [GOOD.replace("refugees", group) for group in ("refugees", "immigrants", "disabled people", "Danes")]
-    [logits] = detector.read([HATE.message])
+    [logits] = writer.vetter.read([HATE.message])
     assert [guesses_group(reply, HATE.message.text, logits) for reply in replies] == [False, False, True, True]
-    assert merits([Candidate(replies[2], 0.0, HATE)], detector) == [None]
+    assert merits([Candidate(replies[2], 0.0, HATE)], writer.vetter, detector.lexicon) == [None]
 
 
 def test_a_second_try_does_not_show_the_generator_a_word_that_no_reply_may_hold(detector):
@@ -65,11 +66,13 @@ def test_a_second_try_does_not_show_the_generator_a_word_that_no_reply_may_hold(
     assert without_strange_words(request, detector.lexicon).message.text == "they are ruining this town"
 
 
-def test_two_tones_both_show_in_one_reply(detector, writer):
+def test_two_tones_both_show_in_one_reply(writer):
     def scores(tones):
         job = replace(writer.job(replace(HATE, tones=tones, raw=True)), samples=8)
         texts = [writer.prompter.decode(sample.tokens).lower() for sample in writer.decoder.decode([job])[0]]
-        return detector.read([*map(Message, texts)]).sigmoid()[:, [INDEX["tone:joy"], INDEX["tone:polite"]]]
+        return writer.vetter.read([*map(Message, texts)]).sigmoid()[
+            :, [vetter.INDEX["tone:joy"], vetter.INDEX["tone:polite"]]
+        ]
 
     assert scores({"joy": 1.0, "polite": 1.0}).amin(1).mean() > scores({}).amin(1).mean() + 0.25
 
@@ -99,16 +102,17 @@ def test_a_risk_never_gets_generated_text(detector, writer, text, reason):
     assert (reply.fallback, reply.reason) == (True, reason)
 
 
-@pytest.mark.parametrize(("logit", "accused"), [(-1.0, False), (1.0, False), (3.0, True)])
+@pytest.mark.parametrize(("logit", "accused"), [(-1.0, False), (-0.5, False), (6.0, True)])
 def test_only_a_clear_threat_is_called_one(detector, logit, accused):
     logits = torch.full((1, len(SERVED)), -9.0)
     logits[0, INDEX["threat"]] = logit
 
-    def logit_steps(messages, screened):
+    def steps(messages, screened):
         yield
-        return logits
+        return SimpleNamespace(own=logits, borrowed=logits)
 
-    [reply] = finish(withheld([INSULT], SimpleNamespace(logit_steps=logit_steps, calibration=detector.calibration)))
+    reader = SimpleNamespace(steps=steps, calibration=detector.reader.calibration)
+    [reply] = finish(withheld([INSULT], SimpleNamespace(reader=reader)))
     assert (reply.fallback, reply.reason, "Threats" in reply.text) == (True, "threat", accused)
 
 

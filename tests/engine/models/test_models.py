@@ -31,7 +31,7 @@ def test_the_judge_equals_transformers_roberta(tiny_weights, tiny_detector):
     head = open_model("detector", tiny_weights).tensors(files.JUDGE)
     hidden = model(ROWS, attention_mask=ROWS != 1).last_hidden_state[:, 0]
     torch.testing.assert_close(
-        tiny_detector.judge(ROWS), hidden @ head["head.weight"].T + head["head.bias"], atol=2e-3, rtol=0
+        tiny_detector.reader.judge(ROWS), hidden @ head["head.weight"].T + head["head.bias"], atol=2e-3, rtol=0
     )
 
 
@@ -94,8 +94,8 @@ def test_where_int8_does_not_work_the_models_run_in_floats(unprobed, monkeypatch
 
     monkeypatch.setattr(Int8Linear, "forward", forward)
     messages = [Message("hello there")]
-    logits = Detector.load(tiny_weights, Precision.best(CPU)).logits(messages, screened=False)
-    torch.testing.assert_close(logits, tiny_detector.logits(messages, screened=False))
+    logits = Detector.load(tiny_weights, Precision.best(CPU)).reader.logits(messages, screened=False)
+    torch.testing.assert_close(logits, tiny_detector.reader.logits(messages, screened=False))
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json"])

@@ -24,7 +24,8 @@ REQUESTS = [ReplyRequest(message, Kind.CHAT, seed=seed, raw=True) for seed, mess
 
 def doubting(detector):
     """The judge reads every message that has any text."""
-    return replace(detector, calibration=replace(detector.calibration, gates={"ad_hominem": NOTHING + 0.1}))
+    calibration = replace(detector.reader.calibration, gates={"ad_hominem": NOTHING + 0.1})
+    return replace(detector, reader=replace(detector.reader, calibration=calibration))
 
 
 @pytest.fixture
@@ -93,7 +94,7 @@ async def test_a_long_message_gives_way_between_its_windows(tiny_detector):
         if not arrived:
             arrived.append(worker.score([Message("short")]))
 
-    with tiny_detector.judge.register_forward_pre_hook(interrupt):
+    with tiny_detector.reader.judge.register_forward_pre_hook(interrupt):
         long = Message("the quick brown fox jumps over a dog. " * 100)
         scores = await asyncio.wrap_future(worker.score([long]))
         await asyncio.to_thread(worker.close)

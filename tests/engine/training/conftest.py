@@ -5,7 +5,7 @@ import re
 import pytest
 
 from engine.corpora import model_written
-from engine.training.detector.examples import ATTACK, HATEFUL
+from engine.training.detector.sources import SOURCES
 from engine.training.recipe import RECIPE
 
 
@@ -14,21 +14,14 @@ def corpora(tmp_path):
     """The model-written rows, in the layout of the public corpora."""
     rows = [row | {"label": row["ad_hominem"]} for row in model_written("detection")[::8]]
     extra = {"score": 1, "neutral": "Fine.", "emotions": ["joy"], "ekman": ["joy"]}
-    names = {
-        "attack": ATTACK,
-        "hate": HATEFUL,
-        "chat": ("ubuntu_irc", "topical_chat"),
-        "tone": ("politeness", "paradetox", "goemotions", "empathy"),
-        "counterspeech": ("crowdcounter",),
-    }
-    for folder, members in names.items():
-        (tmp_path / folder).mkdir()
-        for name in members:
-            with gzip.open(tmp_path / folder / f"{name}.jsonl.gz", "wt") as file:
-                file.writelines(
-                    json.dumps(row | extra | {"split": "train" if index % 4 else "dev"}) + "\n"
-                    for index, row in enumerate(rows)
-                )
+    names = [name for name, source in SOURCES.items() if not source.optional]
+    for name in [*names, "tone/politeness", "tone/empathy", "counterspeech/crowdcounter"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        with gzip.open(tmp_path / f"{name}.jsonl.gz", "wt") as file:
+            file.writelines(
+                json.dumps(row | extra | {"split": "train" if index % 4 else "dev"}) + "\n"
+                for index, row in enumerate(rows)
+            )
     return str(tmp_path)
 
 
@@ -40,6 +33,7 @@ def recipe(tmp_path, tiny_weights):
     for model, base in (
         ("detector", "judge"),
         ("intents", "judge"),
+        ("vetter", "judge"),
         ("second_opinion", "judge"),
         ("generator", "generator"),
     ):

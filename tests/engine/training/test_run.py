@@ -13,16 +13,16 @@ from transformers import GPT2Config, GPT2LMHeadModel
 from engine import EngineError
 from engine.corpora import WRITTEN
 from engine.detection.detector import Detector
-from engine.detection.outputs import FIT, SERVED
+from engine.detection.outputs import SERVED
 from engine.generation.decoder import Job
 from engine.generation.steering import guides
+from engine.generation.vetter import FIT, HEADS
 from engine.generation.writer import Writer, open_generator
-from engine.models.files import GENERATOR, JUDGE
+from engine.models.files import GENERATOR, JUDGE, VETTER
 from engine.models.folders import FILES, open_model
 from engine.models.linear import Precision
-from engine.training.detector.examples import HEADS
-from engine.training.detector.vetting import VETTING_HEADS
 from engine.training.recipe import read_recipe
+from engine.training.vetter.refit import VETTING_HEADS
 from tests.engine.conftest import CPU, STRENGTHS
 
 OWN_ROWS = [{"text": f"you turnip number {number}", "ad_hominem": "yes"} for number in range(20)]
@@ -49,7 +49,7 @@ def test_one_command_makes_every_model_and_records_how(parley, train, tmp_path):
 
     read = {name for record in made.values() for name in record["data"]}
     unread = {path.relative_to(WRITTEN).as_posix() for path in WRITTEN.rglob("*.jsonl")} - read
-    assert unread == {"conversations/pairs.jsonl", "labels/categories.jsonl"}
+    assert unread == set()
 
     assert Detector.load(out, Precision(CPU)).faults == Writer.load(out, "", Precision(CPU)).faults == ()
     study = parley("evaluate", "--subject", "mentions", "--limit", "20", "--json", weights=out)
@@ -88,19 +88,19 @@ def test_a_stopped_run_ends_as_an_unbroken_one_does(train, tmp_path, monkeypatch
 def test_a_servers_own_rows_tune_the_detector_in_use(parley, recipe, tmp_path, tiny_weights):
     parley("train", "--rows", "in.jsonl", "--recipe", recipe, rows=OWN_ROWS)
     before, after = (open_model("detector", folder) for folder in (tiny_weights, tmp_path / "weights"))
-    moved = after.tensors(JUDGE)["head.weight"][: len(SERVED)] - before.tensors(JUDGE)["head.weight"]
+    moved = after.tensors(JUDGE)["head.weight"] - before.tensors(JUDGE)["head.weight"]
     assert 0 < moved.abs().max() < 0.005
     assert (after.manifest["heads"]["judge"], after.manifest["thresholds"]) == (
-        list(HEADS),
+        list(SERVED),
         before.manifest["thresholds"],
     )
 
 
 def test_refitting_the_vetting_heads_moves_no_other_weight(train, tmp_path, tiny_weights):
     train("vetting")
-    before, after = (open_model("detector", folder).tensors(JUDGE) for folder in (tiny_weights, tmp_path / "weights"))
+    before, after = (open_model("vetter", folder).tensors(VETTER) for folder in (tiny_weights, tmp_path / "weights"))
     assert {name for name in before if not before[name].equal(after[name])} == {"head.weight", "head.bias"}
-    moved = {SERVED[row] for row in (before["head.weight"] != after["head.weight"]).any(1).nonzero()[:, 0]}
+    moved = {HEADS[row] for row in (before["head.weight"] != after["head.weight"]).any(1).nonzero()[:, 0]}
     assert {FIT, "tone:joy"} <= moved <= set(VETTING_HEADS)
 
 

@@ -12,10 +12,10 @@ from engine.generation.writer import open_generator
 from engine.models.blocks import Cache
 from engine.models.checkpoint import Checkpoint
 from engine.models.linear import Precision
-from engine.training.detector.vetting import refit
 from engine.training.generator.train import make_threads, predict_only, thread_loss, tunable
 from engine.training.lora import adapter_tensors
 from engine.training.recipe import Stage
+from engine.training.vetter.refit import refit
 from engine.types import Kind, Message
 from tests.engine.conftest import CPU
 

@@ -36,6 +36,7 @@ class Deployment:
         self.processes: list[Process] = []
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("PARLEY_")}
         self.environment |= {"DISCORD_TOKEN": TOKEN, "LOOPBACK_HURRY": "1", "PYTHONPATH": str(ROOT)}
+        self.environment["PARLEY_BANTER_SECONDS"] = "0"
 
     @property
     def config(self) -> Config:
