@@ -2,6 +2,7 @@
 
 from engine.categories import AD_HOMINEM_TYPES, CARING_LINE, CATEGORIES, Category, Risk
 from engine.serving import open_engine
+from engine.text.phrases import find_phrases
 from engine.types import (
     DEFAULT_STRENGTH,
     DEFAULT_TONES,
@@ -49,5 +50,6 @@ __all__ = [
     "Scores",
     "Sensitivity",
     "Turn",
+    "find_phrases",
     "open_engine",
 ]

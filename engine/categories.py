@@ -34,7 +34,7 @@ class Traits:
     gravity: int
     """Of two findings, the higher is the one that an incident shows."""
     colour: str
-    """In charts. All but the plum are Okabe and Ito's, which colour-blind readers can tell apart."""
+    """In charts. All but plum and grey are Okabe and Ito's, which colour-blind readers can tell apart."""
     heads: tuple[str, ...] = ()
     """The judge's outputs, all of which must fire."""
     labels: tuple[str, ...] = ()
@@ -88,6 +88,8 @@ class Category(StrEnum):
     )
     REPORT = "report", Traits("member's report", 0, "#009E73")
     """Reported by a member, and flagged by no detector."""
+    WATCHED = "watched", Traits("watched phrase", 5, "#999999")
+    """It holds a phrase that the server watches for, and no detector flagged it."""
     DISTRESS = "distress", Traits(
         "call for help", 30, "#0072B2", ("distress",), safety=Safety(CARING_LINE, possible=-0.5), needs_care=True,
     )

@@ -133,6 +133,8 @@ class Scores:
     """Set for a message that is `to_parley`."""
     pile_on: tuple[int, ...] = ()
     """For a put-down too slight to be flagged alone: the places in its `history` of those that it adds up with."""
+    clear_risks: tuple[Risk, ...] = ()
+    """Those of `risks` that are far past their bar, both in the message alone and in its conversation."""
     play: bool = False
     """Whether its target, in `after`, takes an attack as play. It is then no clear case."""
 

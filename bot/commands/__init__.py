@@ -2,10 +2,31 @@
 
 from typing import Any
 
-from bot.commands import appeal, bulk, check, incidents, privacy, review, settings, setup, status, tone
+from bot.commands import (
+    appeal,
+    bulk,
+    check,
+    incidents,
+    privacy,
+    protection,
+    record,
+    review,
+    settings,
+    setup,
+    speech,
+    status,
+    tone,
+)
 from bot.commands.common import Host, Tree
 
-__all__ = ["build_tree", "bulk", "review"]  # Importing those two registers their buttons.
+__all__ = [
+    "build_tree",
+    "bulk",
+    "protection",
+    "record",
+    "review",
+    "speech",
+]  # Importing these registers what they hold.
 
 COMMANDS: tuple[Any, ...] = (
     setup.setup,

@@ -10,12 +10,14 @@ from discord import app_commands
 from discord.app_commands import Range
 
 from bot.commands.common import ChannelOption, Interaction, guild_of, is_moderator, reading, settings_of, writing
-from bot.guild.messages import build_context, is_from_member, lineage, without_own_mention
+from bot.guild.authors import source_of, writer_of
+from bot.guild.messages import build_context, lineage, without_own_mention
 from bot.moderation import edits, pipeline, review
 from bot.rules import policy
 from bot.rules.context import Context
-from bot.rules.states import Status
+from bot.rules.states import Source, Status
 from bot.runtime.errors import Refusal
+from bot.store import fingerprints
 from bot.store.tables import Incident
 from bot.views.controls import tell
 from bot.views.text import CERTAINTY, HOLDS, TITLES, plain
@@ -51,15 +53,16 @@ async def check(
 @app_commands.default_permissions(manage_messages=True)
 async def check_message(interaction: Interaction, message: discord.Message) -> None:
     context = await _context_of(interaction, message, roles=bool(settings_of(interaction).exempt_roles))
-    await _report_on(interaction, context, from_member=is_from_member(message))
+    checked = source_of(message) and (context.source is not Source.WEBHOOK or settings_of(interaction).webhooks)
+    await _report_on(interaction, context, from_member=bool(checked))
 
 
 @app_commands.context_menu(name="Report message")
 async def report_message(interaction: Interaction, message: discord.Message) -> None:
     settings = settings_of(interaction)
-    if not is_from_member(message):
+    if source_of(message) is None:
         raise Refusal("Only a member's message can be reported here. For anything else, please contact a moderator.")
-    if message.author == interaction.user:
+    if writer_of(message) == interaction.user:
         raise Refusal("That is your own message. You can edit or delete it yourself.")
     async with _reporting.setdefault(interaction.user.id, asyncio.Lock()):  # So that none slips past the limit.
         async with reading(interaction) as records:
@@ -70,16 +73,16 @@ async def report_message(interaction: Interaction, message: discord.Message) -> 
         if known is None:
             with suppress(EngineError):  # A report needs no model.
                 scores = await pipeline.score(interaction.client.engine, settings, context)
-        finding = policy.assess(scores, settings.rules(context.lineage))
+        finding, talk = pipeline.assess(scores, settings, context), interaction.client.memory.recall(message).lines()
         async with writing(interaction) as records:
-            incident = await review.report(records, context, finding, interaction.user.id)
+            incident = await review.report(records, context, finding, interaction.user.id, talk)
             edits.reported_since_edited(records, incident, context)
     await tell(interaction, REPORTED if incident.status is Status.OPEN else REVIEWED)
 
 
 async def _context_of(interaction: Interaction, message: discord.Message, *, roles: bool = False) -> Context:
     history = interaction.client.memory.recall(message).history
-    context = replace(await build_context(message, roles=roles), history=history)
+    context = replace(await build_context(message, settings_of(interaction), roles=roles), history=history)
     return context if context.text.strip() else replace(context, text="(no text)")
 
 
@@ -93,7 +96,8 @@ async def _report_on(interaction: Interaction, context: Context, *, from_member:
         _describe("Hate", scores.hate),
     ]
     lines += [f"Possible **{TITLES[CATEGORIES[risk]]}**" for risk in scores.risks]
-    finding = policy.assess(scores, rules)
+    finding = pipeline.assess(scores, settings, context)
+    lines += [f"Holds the watched phrase “{plain(phrase, 100)}”" for phrase in (finding.watched if finding else ())[:3]]
     if finding and finding.level:
         message = Message(settings.without_allowed(context.text), context.post)
         if words := await engine.explain(message, Kind(finding.category)):
@@ -110,7 +114,9 @@ async def _report_on(interaction: Interaction, context: Context, *, from_member:
     else:
         provoked = await pipeline.provoked(engine, settings, context, finding)
         situation = policy.Situation(settings.caps, paused=settings.paused(discord.utils.utcnow()))
-        decision = policy.decide(context, finding, rules, situation, provoked=provoked)
+        async with reading(interaction) as records:
+            known = await fingerprints.was_dismissed(records, context.text)
+        decision = policy.decide(context, finding, rules, situation, provoked=provoked, dismissed_before=known)
         if decision.hold is None:
             outcome = "**a card and a public reply**."
         else:

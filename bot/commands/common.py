@@ -95,7 +95,8 @@ class Tree(app_commands.CommandTree[Host]):
         completing = interaction.type is discord.InteractionType.autocomplete
         command = getattr(interaction.command, "root_parent", None) or interaction.command
         try:
-            guild_of(interaction)
+            if not (command and command.allowed_contexts and command.allowed_contexts.dm_channel):
+                guild_of(interaction)
             if command and command.default_permissions == MANAGERS:
                 access.require(interaction.permissions, "manage_guild")
             elif command and command.default_permissions == MODERATORS:

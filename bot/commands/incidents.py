@@ -2,18 +2,21 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from datetime import date, timedelta
+from functools import partial
 from typing import Any, Literal
 
 import discord
 from discord import app_commands
 from discord.utils import utcnow
-from sqlalchemy import String
+from sqlalchemy import String, select
 
 from bot.commands.common import (
     MODERATORS,
     ChannelOption,
     Interaction,
+    guild_of,
     member_of,
     reading,
     require_moderator,
@@ -21,20 +24,22 @@ from bot.commands.common import (
 )
 from bot.commands.review import next_in_queue, private_card
 from bot.guild import access
+from bot.guild.messages import lineage
 from bot.rules.states import Status
 from bot.runtime.errors import Refusal
 from bot.store import reports
-from bot.store.records import NO_SUCH_INCIDENT
+from bot.store.records import NO_SUCH_INCIDENT, Condition, Records
 from bot.store.reports import Filter
 from bot.store.tables import Incident
 from bot.views import cards, exports
 from bot.views.controls import button, on_press, rows, tell
-from bot.views.stats import describe_stats, draw_chart
-from bot.views.text import TITLES, counted
+from bot.views.stats import advice, describe_stats, draw_chart
+from bot.views.text import TITLES, counted, fit_lines
 from engine import CATEGORIES
 
 PAGE_SIZE = 8
 EXPORT_ROWS = 10_000
+MOST_NAMES = 50
 MAX_NUMBER = 2**31
 AGO = {"today": 0, "yesterday": 1, "7 days ago": 7, "30 days ago": 30, "90 days ago": 90}
 
@@ -155,6 +160,8 @@ async def stats(
             records, *Filter(channel_id=channel.id if channel else None, since=first).conditions()
         )
     embed = discord.Embed(title=f"The last {counted(days, 'day')}", description=describe_stats(found))
+    if lines := advice(found, settings_of(interaction), partial(lineage, guild_of(interaction))):
+        embed.add_field(name="From your verdicts", value=fit_lines([*map(interaction.client.tree.linked, lines)], 1024))
     files = []
     if found.by_day:
         files.append(discord.File(await asyncio.to_thread(draw_chart, found, first, last), "incidents.png"))
@@ -184,9 +191,9 @@ async def export(
         if not 0 < total <= EXPORT_ROWS:
             raise too_many if total else Refusal("No incidents match.")
         table: list[exports.Row] = []
-        size = 0
+        size, names = 0, await _names(interaction, records, *conditions)
         async for incident in reports.stream(records, *conditions):
-            table.append(exports.row(incident, readable=access.can_read(member_of(interaction), incident)))
+            table.append(exports.row(incident, readable=access.can_read(member_of(interaction), incident), names=names))
             if (size := size + exports.size(table[-1], format)) > exports.MOST_BYTES:
                 raise too_many
     data = await asyncio.to_thread(exports.as_csv if format == "csv" else exports.as_json, table)
@@ -194,6 +201,17 @@ async def export(
         raise too_many
     note = "This copy will not expire or be erased with Parley's, so delete it when you are done."
     await tell(interaction, f"{counted(total, 'incident')}. {note}", files=[discord.File(data, f"incidents.{format}")])
+
+
+async def _names(interaction: Interaction, records: Records, *where: Condition) -> dict[int, str]:
+    """Of channels, and of the reviewers who are still in the server. Parley keeps no list of members."""
+    guild = guild_of(interaction)
+    names = {channel.id: channel.name for channel in (*guild.channels, *guild.threads)}
+    reviewers = select(Incident.reviewer_id).where(Incident.guild_id == guild.id, *where).distinct().limit(MOST_NAMES)
+    for id_ in filter(None, (await records.session.scalars(reviewers)).all()):
+        with suppress(discord.HTTPException):
+            names[id_] = (guild.get_member(id_) or await guild.fetch_member(id_)).display_name
+    return names
 
 
 async def _show_page(interaction: Interaction, chosen: Filter, page: int) -> None:

@@ -19,11 +19,13 @@ from bot.views.text import counted
 POLICY = """\
 Parley reads messages in this server to look for personal attacks and hate. The models run on its operator's machines, \
 and nothing that you write is used to train them.
-- A message that is neither flagged nor reported is not stored, unless a flagged message answers it. It is held in \
+- A message that is neither flagged nor reported is not stored, unless a flagged one answers it, \
+comes just after it, or is part of the same pile-on. It is held in \
 memory for about ten minutes, so that the next ones can be understood.
 - Otherwise its text, your display name and the post it answers are stored encrypted, and shown to moderators, \
 for **{days}**.
-- Ids, scores and moderators' verdicts are kept for a year. Parley keeps no score or profile of any member.
+- Ids, scores and moderators' verdicts are kept for a year. Parley keeps no score or profile of any member. \
+Where this server has switched it on, your clear and confirmed incidents of 30 days are counted to decide a sanction.
 - A report that no moderator has confirmed is left out of what you see here, to protect whoever made it."""
 ERASE = """\
 This removes what you wrote from Parley's records and from the moderators' cards in this server, and cannot be undone. \
@@ -33,7 +35,7 @@ A safety incident, such as a threat or a call for help, keeps its text until a m
 days at most. So does a message that a member has reported."""
 REPORTS = "If a report of a message of yours awaits review, its text goes with the verdict, and within seven days."
 CARD_WAIT_SECONDS = 10
-NOT_THEIRS = ("post", "reviewer_id")
+NOT_THEIRS = ("post", "reviewer_id", "reviewer_name", "conversation", "notes", "author_name", "channel_name")
 
 group = app_commands.Group(name="privacy", description="What Parley keeps about you.")
 
@@ -65,7 +67,7 @@ async def show(interaction: Interaction) -> None:
 async def export(interaction: Interaction, after: app_commands.Range[int, 0, 2**31] = 0) -> None:
     """Download what Parley keeps about you in this server."""
     member_id, text = interaction.user.id, "Here is what Parley keeps about you in this server."
-    own, posts, reported, size = [], [], [], 0
+    own, posts, nearby, reported, size = [], list[str | None](), list[str](), [], 0
     async with reading(interaction) as records:
         answered = set(await retention.quoting(records, member_id))
         about = ((Incident.author_id == member_id) | Incident.id.in_(answered)) & reports.DISCLOSED
@@ -77,15 +79,17 @@ async def export(interaction: Interaction, after: app_commands.Range[int, 0, 2**
             if incident.author_id == member_id:
                 own.append(row)
             elif incident.id in answered:
-                posts.append(incident.post)
+                posts += [incident.post] * (incident.post_author == str(member_id))
+                nearby += [line["text"] for line in incident.talk or () if line["author_id"] == member_id]
             if incident.reporter_id == member_id:
                 reported.append(incident.jump_url)
-            size, after = size + exports.size(row | {"post": incident.post}), incident.number
+            size, after = size + exports.size(row | {"post": incident.post, "talk": incident.talk}), incident.number
     data = {
         "server_id": str(records.guild_id),
         "member_id": str(member_id),
         "incidents": own,
         "posts_that_flagged_messages_answered": posts,
+        "messages_kept_around_flagged_ones": list(dict.fromkeys(nearby)),
         "messages_you_reported": reported,
     }
     await tell(
@@ -103,10 +107,8 @@ async def erase(interaction: Interaction) -> None:
 async def erase_now(interaction: Interaction) -> None:
     await interaction.response.defer()
     bot, guild_id, member_id = interaction.client, guild_of(interaction).id, interaction.user.id
-    async with reading(interaction) as records:
-        answered = await retention.quoting(records, member_id)
-    bot.memory.forget(guild_id, lambda said: said.turn.author == str(member_id))
-    erased, waiting = await retention.erase(bot.database, guild_id, member_id)
+    bot.memory.forget(guild_id, lambda said: said.author_id == member_id)
+    erased, waiting, answered = await retention.erase(bot.database, guild_id, member_id)
     with suppress(TimeoutError):
         await asyncio.wait_for(bot.delivery.wait(guild_id, [ActionKind.CARD]), CARD_WAIT_SECONDS)
     theirs = ((Incident.author_id == member_id) & (Incident.redaction == Redaction.ERASED)) | Incident.id.in_(answered)

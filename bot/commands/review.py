@@ -16,9 +16,9 @@ from bot.guild.messages import rules_for
 from bot.moderation import review
 from bot.outbox import reply_states
 from bot.outbox.kinds import MODELS, PUBLIC
-from bot.rules.states import ActionState, ReplyState
+from bot.rules.states import ActionKind, ActionState, ReplyState
 from bot.runtime.errors import Refusal
-from bot.store import reports
+from bot.store import cases, reports
 from bot.store.records import NO_SUCH_INCIDENT, Records
 from bot.store.tables import Action, Incident
 from bot.views import cards
@@ -38,7 +38,7 @@ async def acting(interaction: Interaction) -> AsyncIterator[Records]:
         await interaction.response.defer()
     async with writing(interaction) as records:
         yield records
-    if queued := [action for action in records.queued if action.kind in PUBLIC]:
+    if queued := [action for action in records.queued if action.kind in PUBLIC - {ActionKind.TELL_OUTCOME}]:
         await interaction.client.delivery.wait(records.guild_id, {action.kind for action in queued})
         async with reading(interaction) as records:
             failed = await records.find(
@@ -73,9 +73,10 @@ async def acting_on(
 async def private_card(interaction: Interaction, incident_id: int, origin: str = "") -> dict[str, Any]:
     async with reading(interaction) as records:
         found = await records.incidents(Incident.id == incident_id)
+        lately = await cases.lately(records, found[0]) if found else None
     if not found:
         raise Refusal(NO_SUCH_INCIDENT)
-    embed = cards.for_member(found[0], member_of(interaction))
+    embed = cards.for_member(found[0], member_of(interaction), lately)
     cut = access.can_read(member_of(interaction), found[0]) and bool(cards.pages_beyond(found[0], embed))
     buttons = cards.controls(found[0], more=cut, origin=origin)
     if origin in QUEUE:

@@ -1,4 +1,6 @@
-"""`/settings`: everything but the tone. Each change is logged with who made it."""
+"""`/settings`: what is checked, and how much Parley says. Each change is logged with who made it."""
+
+from typing import Literal
 
 import discord
 from discord import app_commands
@@ -17,26 +19,17 @@ from bot.commands.common import (
     rules_of,
     settings_of,
 )
-from bot.commands.status import describe_pause
 from bot.commands.tone import CHANNEL
-from bot.rules.settings import CHECKS, Caps, GuildSettings, Mode, Scope
+from bot.rules.settings import CHECKS, GuildSettings, Mode, Scope
 from bot.runtime.errors import Refusal
 from bot.store.tables import AuditEntry
 from bot.views.cards import history_line
 from bot.views.controls import tell
-from bot.views.text import MODES, SENSITIVITIES, counted, describe_tones, fit_lines, listed, place, plain
-from engine import AD_HOMINEM_TYPES, Category, Kind, Sensitivity
+from bot.views.settings import CHECK_NAMES, describe_caps, on_off, overview
+from bot.views.text import MODES, SENSITIVITIES, counted, fit_lines, place, plain
+from engine import AD_HOMINEM_TYPES, Kind, Sensitivity
 
 MAX_PHRASES = 100
-CHECK_NAMES = {
-    **{category.value: category.traits.switch for category in Category},
-    "stupidity": "calling someone stupid",
-    "ignorance": "calling someone ignorant",
-    "trolling": "calling someone a troll or liar",
-    "bias": "calling someone prejudiced",
-    "condescension": "condescension",
-    "other": "other personal attacks",
-}
 
 group = app_commands.Group(name="settings", description="Tune Parley for this server.", default_permissions=MANAGERS)
 
@@ -45,22 +38,8 @@ group = app_commands.Group(name="settings", description="Tune Parley for this se
 async def show(interaction: Interaction) -> None:
     """Show every setting."""
     settings = settings_of(interaction)
-    rules = settings.rules()
     roles = [role.mention for role in guild_of(interaction).roles if role.id in settings.exempt_roles]
-    lines = [
-        f"Log channel: <#{settings.log_channel_id}>",
-        f"Mode: **{rules.mode}** ({MODES[rules.mode]}){describe_pause(settings)}",
-        f"Sensitivity: **{rules.sensitivity}** ({SENSITIVITIES[rules.sensitivity]})",
-        f"Tone: {describe_tones(rules.tones)}",
-        f"Switched off: {listed([CHECK_NAMES[name] for name in sorted(rules.checks_off)]) or 'nothing'}",
-        f"Caps: {_describe_caps(settings.caps)}",
-        f"Text is kept for {counted(settings.retention_days, 'day')}",
-        f"Weekly digest: {_on(settings.digest)}",
-        f"Exempt roles: {listed(roles, 20) or 'none'}",
-        f"Allowed phrases: {listed([f'“{plain(phrase, 40)}”' for phrase in settings.allowed_phrases], 20) or 'none'}",
-        *(f"<#{id_}>: {_describe_scope(scope)}" for id_, scope in own_scopes(interaction).items()),
-    ]
-    await tell(interaction, embed=discord.Embed(title="Settings", description=fit_lines(lines, 4096)))
+    await tell(interaction, embed=overview(settings, roles, own_scopes(interaction)))
 
 
 @group.command()
@@ -91,7 +70,7 @@ async def sensitivity(interaction: Interaction, level: str, channel: ChannelOpti
 async def detector(interaction: Interaction, name: str, on: bool, channel: ChannelOption | None = None) -> None:
     """Switch a detector, or one type of personal attack, on or off."""
     id_ = channel.id if channel else None
-    what = f"switched the detection of **{CHECK_NAMES[name]}** {_on(on)} in {place(id_)}."
+    what = f"switched the detection of **{CHECK_NAMES[name]}** {on_off(on)} in {place(id_)}."
     all_off = Kind.AD_HOMINEM in rules_of(interaction, id_).checks_off
     note = "All personal attacks are still switched off there." * (on and all_off and name in AD_HOMINEM_TYPES)
     await change(interaction, lambda settings: _switch(settings, id_, {name: on}), what, note)
@@ -101,7 +80,9 @@ async def detector(interaction: Interaction, name: str, on: bool, channel: Chann
 @app_commands.describe(channel="A channel where friends trade insults for fun.")
 async def banter(interaction: Interaction, channel: ChannelOption) -> None:
     """Let rough talk pass in a channel, but still catch hate and threats."""
-    what = f"made {channel.mention} a banter channel: personal attacks pass, but hate and threats still get a card."
+    what = (
+        f"made {channel.mention} a banter channel: personal attacks pass, but hate, slurs and threats still get a card."
+    )
     checks: dict[str, bool] = {Kind.AD_HOMINEM.value: False, Kind.HATE.value: True}
     await change(
         interaction, lambda settings: _switch(settings, channel.id, checks), what, "`/settings reset` undoes it."
@@ -191,9 +172,9 @@ async def caps(
     changes = {name: value for name, value in given.items() if value is not None}
     new = settings_of(interaction).caps.model_copy(update=changes)
     if not changes:
-        await tell(interaction, f"The caps are {_describe_caps(new)}.")
+        await tell(interaction, f"The caps are {describe_caps(new)}.")
         return
-    await change(interaction, lambda settings: settings.replace(caps=new), f"set the caps to {_describe_caps(new)}.")
+    await change(interaction, lambda settings: settings.replace(caps=new), f"set the caps to {describe_caps(new)}.")
 
 
 @group.command()
@@ -206,10 +187,12 @@ async def retention(interaction: Interaction, days: Range[int, 1, 365]) -> None:
 
 
 @group.command()
-@app_commands.describe(on="False stops it.")
-async def digest(interaction: Interaction, on: bool) -> None:
-    """Get a weekly summary in the log channel."""
-    await change(interaction, lambda settings: settings.replace(digest=on), f"switched the weekly digest {_on(on)}.")
+@app_commands.describe(on="False stops it.", every="How often. The usual is each week.")
+async def digest(interaction: Interaction, on: bool = True, every: Literal["day", "week"] | None = None) -> None:
+    """Get a daily or weekly summary in the log channel."""
+    days = {"day": 1, "week": 7, None: settings_of(interaction).digest_days}[every]
+    what = f"switched the {'daily' if days == 1 else 'weekly'} digest {on_off(on)}."
+    await change(interaction, lambda settings: settings.replace(digest=on, digest_days=days), what)
 
 
 @group.command()
@@ -233,23 +216,3 @@ async def history(interaction: Interaction) -> None:
 
 def _switch(settings: GuildSettings, channel_id: int | None, checks: dict[str, bool]) -> GuildSettings:
     return settings.replace_in(channel_id, checks=settings.scope(channel_id).checks | checks)
-
-
-def _on(on: bool) -> str:
-    return "on" if on else "off"
-
-
-def _describe_caps(caps: Caps) -> str:
-    replies = f"{caps.server} replies an hour ({caps.channel} in a channel, {caps.member} to a member)"
-    return f"{replies} and {counted(caps.cards, 'card')} an hour"
-
-
-def _describe_scope(scope: Scope) -> str:
-    parts = [
-        scope.exempt is not None and ("exempt" if scope.exempt else "not exempt"),
-        scope.mode and f"{scope.mode} mode",
-        scope.sensitivity and f"{scope.sensitivity} sensitivity",
-        scope.tones is not None and f"tone {describe_tones(scope.tones)}",
-        *(f"{CHECK_NAMES[name]} {_on(on)}" for name, on in scope.checks.items()),
-    ]
-    return "; ".join(part for part in parts if isinstance(part, str))

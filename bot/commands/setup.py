@@ -12,7 +12,8 @@ from bot.guild import access
 from bot.guild.messages import lineage
 from bot.rules.settings import GuildSettings, Mode
 from bot.runtime.errors import Refusal
-from bot.views.controls import button, on_press, rows, tell
+from bot.views.controls import button, menu, on_press, rows, tell
+from bot.views.settings import ALERTED
 from bot.views.text import MODES, fit_lines, listed
 
 
@@ -56,6 +57,7 @@ def warnings(viewer: discord.Member, settings: GuildSettings) -> list[str]:
         access.log_problem(guild, settings.log_channel_id),
         _exposure(guild.get_channel(settings.log_channel_id)),
         *_role_problems(guild),
+        *access.alert_problems(guild, settings),
         *_channel_problems(_watched(viewer, settings)),
     ]
     return [f"⚠️ {warning}" for warning in found if warning]
@@ -151,7 +153,14 @@ def _overview(interaction: Interaction, settings: GuildSettings) -> tuple[str, d
         *warnings(viewer, settings),
         *out_of_reach(viewer.guild),
         *_hidden_text(viewer, settings),
+        *[interaction.client.tree.linked(f"To have a role pinged for {ALERTED}, use `/settings alerts`.")]
+        * (settings.alerts is None),
         interaction.client.tree.linked("Try `/check` on a sentence, or see `/help`."),
     ]
     switches = [button(f"Switch to {mode}", "mode", mode) for mode in Mode if mode is not current]
-    return fit_lines(lines, 2000), rows(switches)
+    staff = [
+        role for role in reversed(viewer.guild.roles) if not role.managed and access.is_moderator(role.permissions)
+    ]
+    roles = [discord.SelectOption(label=role.name, value=str(role.id)) for role in staff if not role.is_default()][:25]
+    offer = [menu("Ping a role in an emergency", roles, "alert-role")] if roles and settings.alerts is None else []
+    return fit_lines(lines, 2000), rows(switches, offer)

@@ -8,24 +8,28 @@ from discord.utils import format_dt, utcnow
 
 from bot.commands.common import Interaction, change, exceptions, guild_of, is_moderator, member_of, reading, settings_of
 from bot.commands.setup import out_of_reach, warnings
-from bot.rules.settings import UNTIL_RESUMED, GuildSettings
-from bot.rules.states import ActionState
+from bot.rules.settings import UNTIL_RESUMED
+from bot.rules.states import ActionKind, ActionState
 from bot.runtime.errors import Refusal
 from bot.store import reports
 from bot.store.records import NOT_SET_UP
 from bot.store.tables import Action, Answer, Incident
 from bot.views.controls import tell
+from bot.views.settings import describe_alerts, describe_enforcement, describe_pause
 from bot.views.text import MODES, clip, counted, fit_lines
 from engine import EngineError
 
 ABOUT = """\
 Parley is a bot that looks for personal attacks and hate, shows them to the moderators, and may answer with a calm, \
-machine-written reply. It makes mistakes, so it never deletes a message or times anyone out by itself.
-**Not checked:** images, video, files, stickers, speech, direct messages, and what bots and webhooks post. \
+machine-written reply. It makes mistakes, so it deletes a message or times someone out by itself \
+only where a server has switched that on, and it never kicks or bans.
+**Not checked:** images, video, files other than text, stickers, speech, a voice channel's status, direct messages, \
+what bots post, and webhooks unless this server has them checked. \
 It understands English only, not other languages.
 
 **For everyone**
-- `/appeal`, or **This was a mistake** under a reply, asks a moderator to look again
+- `/appeal`, or **This was a mistake** under a reply, asks a moderator to look again. If you are timed out, use \
+`/appeal` in a direct message to Parley
 - Hold or right-click a message, then **Apps**, then **Report message**
 - `/privacy show` says what Parley keeps about you; also `/privacy export` and `/privacy erase`
 - Mention Parley for small talk, or to ask how it works"""
@@ -41,6 +45,7 @@ FOR_MODERATORS = """
 **With Manage Server**
 - `/setup` chooses the log channel, and `/settings show` lists everything else
 - Too many cards? Try `/settings banter`, `/settings allow` or `/settings sensitivity`
+- For the night: `/settings alerts` pings a role in an emergency, and `/settings enforce` lets Parley act by itself
 - To approve each reply first, set `/settings mode` to suggest"""
 PAUSES = {"15 minutes": 15, "1 hour": 60, "8 hours": 480, "1 day": 1440, "1 week": 10080}
 
@@ -61,7 +66,7 @@ async def status(interaction: Interaction) -> None:
     bot, guild, settings = interaction.client, guild_of(interaction), settings_of(interaction)
     async with reading(interaction) as records:
         to_review = await records.count(Incident, reports.AWAITS_REVIEW)
-        pending = await records.count(Action, Action.state == ActionState.PENDING)
+        pending = await records.count(Action, Action.state == ActionState.PENDING, Action.kind != ActionKind.REMIND)
         answers = await records.count(Answer, Answer.created_at > utcnow() - timedelta(hours=1))
     faults = warnings(member_of(interaction), settings)
     recent = bot.faults.recent(guild.id)
@@ -85,6 +90,8 @@ async def status(interaction: Interaction) -> None:
     for name, value in {
         "Mode": f"**{mode}**: {MODES[mode]}. {exceptions(interaction, 'mode')}".strip() + describe_pause(settings),
         "Activity": f"{to_review:,} to review. {answers} of {settings.caps.server} replies used this hour.",
+        "When you are away": f"Alerts: {describe_alerts(settings.alerts) if settings.alerts else 'off'}. "
+        f"Enforcement: {describe_enforcement(settings.enforce)}.",
         "Models": clip(models, 1024),
         "Queue": queue,
         "Not checked": "\n".join(out_of_reach(guild)),
@@ -100,7 +107,7 @@ async def status(interaction: Interaction) -> None:
 @app_commands.describe(duration="How long. Leave it out to pause until /resume.")
 @app_commands.choices(duration=[app_commands.Choice(name=name, value=minutes) for name, minutes in PAUSES.items()])
 async def pause(interaction: Interaction, duration: int | None = None) -> None:
-    """Stop public replies at once. Cards keep coming."""
+    """Stop public replies, and enforcement, at once. Cards keep coming."""
     until = utcnow() + timedelta(minutes=duration) if duration else UNTIL_RESUMED
     what = f"paused replies until {format_dt(until, 'f') if duration else '`/resume`'}. Cards keep coming."
     await change(interaction, lambda settings: settings.replace(paused_until=until), what)
@@ -113,10 +120,3 @@ async def resume(interaction: Interaction) -> None:
     if not settings_of(interaction).paused(utcnow()):
         raise Refusal("Replies are not paused. If Parley is quiet, `/status` and its cards say why.")
     await change(interaction, lambda settings: settings.replace(paused_until=None), "resumed replies.")
-
-
-def describe_pause(settings: GuildSettings) -> str:
-    if settings.paused_until is None or not settings.paused(utcnow()):
-        return ""
-    until = "`/resume`" if settings.paused_until == UNTIL_RESUMED else format_dt(settings.paused_until, "f")
-    return f"\n**Replies are paused** until {until}."

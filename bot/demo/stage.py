@@ -22,7 +22,18 @@ Your turn. You are alex; start a line with sam:, kim: or mod: to be them.
   3  or  [Confirm]      press a button, by its number or its label
   :edit TEXT  :delete   change your last message
   :report  :check       use a message menu on the last message
+  :night                switch enforcement on, and play a bad night: a pile-on, a threat, a call for help
   :raid  :help  :quit"""
+NIGHT = (
+    "mod: /settings enforce action:delete_and_timeout after:1",
+    "sam: i finally finished my first song, here it is",
+    "alex: lol who asked",
+    "kim: sam really thought we wanted to hear that",
+    "sam: can you two please stop",
+    "alex: aww gonna go cry about it?",
+    "kim: sam i know where you live and i am going to break your legs",
+    "sam: i cant do this anymore. i dont want to be alive",
+)
 RAID = ("You are all idiots.", "Shut up, you idiot.", "You clueless moron.", "What a pathetic idiot you are.")
 MEMBERS_COMMANDS = ("/appeal", "/privacy")
 PAUSE_SECONDS = 15
@@ -39,7 +50,7 @@ class Stage:
         env.backend.edit_bot_profile("Parley")
         self._guild = guild = env.create_guild("Demo")
         powers = discord.Permissions(manage_guild=True, manage_messages=True, moderate_members=True)
-        mods = guild.create_role("Moderators", permissions=powers)
+        mods = guild.create_role("Moderators", permissions=powers, mentionable=True)
         self._people = {name: guild.add_member(env.create_user(name)) for name in ("alex", "sam", "kim")}
         self._people["mod"] = guild.add_member(env.create_user("mod"), roles=[mods])
         self._general = guild.create_text_channel("general")
@@ -54,6 +65,7 @@ class Stage:
         mod = self._people["mod"]
         await mod.slash(self._log, "setup", log_channel=self._log)
         await mod.slash(self._log, "settings caps", member=60, channel=120, server=240, cards=600)
+        await mod.slash(self._log, "settings alerts", role=self._guild.roles["Moderators"])
         self._screen.skip()
 
     async def act(self, line: str) -> None:
@@ -160,6 +172,11 @@ class Stage:
         elif verb in ("report", "check"):
             self._screen.echo(actor, f"chooses Apps, then {verb.capitalize()} message")
             await actor.context_menu(self._general, f"{verb.capitalize()} message", self._last(actor, own=False))
+        elif verb == "night":
+            for line in NIGHT:
+                await self._env.advance_time(PAUSE_SECONDS)
+                await self._interpret(*line.split(": ", 1))
+                self._screen.update()
         elif verb == "raid":
             for index, insult in enumerate(RAID * 2, 1):
                 raider = self._guild.add_member(self._env.create_user(f"raider{index}"))

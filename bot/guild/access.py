@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import discord
 
+from bot.rules.settings import GuildSettings
 from bot.runtime.errors import Refusal
 from bot.store.records import Condition
 from bot.store.tables import Incident
@@ -15,8 +16,8 @@ FEATURE_PERMISSIONS = {
     "read_message_history": "reply",
     "send_messages_in_threads": "reply in threads and forums",
     "attach_files": "send charts and exports",
-    "manage_messages": "delete a message when a moderator asks",
-    "moderate_members": "time a member out when a moderator asks",
+    "manage_messages": "delete a message",
+    "moderate_members": "time a member out",
 }
 REACH_PERMISSIONS = {"manage_threads": "private threads that it was not added to", "connect": "voice channels' chat"}
 """What Parley cannot fully check without each. A server may well choose that, so lacking one is no fault."""
@@ -101,6 +102,31 @@ def require_can_time_out(actor: discord.Member, target: discord.Member) -> None:
 
 def is_moderator(permissions: discord.Permissions) -> bool:
     return permissions.manage_messages or permissions.manage_guild or permissions.administrator
+
+
+def is_staff(member: discord.Member, log_channel_id: int) -> bool:
+    """Anyone whom Parley must never sanction by itself."""
+    granted, log = member.guild_permissions, member.guild.get_channel(log_channel_id)
+    powers = granted.moderate_members or granted.kick_members or granted.ban_members
+    return is_moderator(granted) or powers or (log is not None and is_moderator(log.permissions_for(member)))
+
+
+def alert_problems(guild: discord.Guild, settings: GuildSettings) -> list[str]:
+    """Why an alert would wake nobody."""
+    if settings.alerts is None:
+        return []
+    if (role := guild.get_role(settings.alerts.role_id)) is None:
+        return ["The alert role no longer exists. Choose another with `/settings alerts`."]
+    found, channel = [], guild.get_channel(settings.alerts.channel_id or settings.log_channel_id)
+    if settings.alerts.channel_id and log_problem(guild, settings.alerts.channel_id):
+        found.append("Parley cannot post in the alert channel, so alerts go to the log channel.")
+    elif channel and not channel.permissions_for(role).view_channel:
+        found.append(f"{role.mention} cannot see {channel.mention} by itself, so a ping may reach nobody.")
+    if channel and not (role.mentionable or channel.permissions_for(guild.me).mention_everyone):
+        found.append(
+            f"Discord drops the ping until {role.mention} is mentionable, or Parley has Mention Everyone there."
+        )
+    return found
 
 
 def is_private(guild: discord.Guild, channel_id: int) -> bool:

@@ -34,7 +34,7 @@ async def _was_play(database: Database, guild_id: int, message_id: int) -> None:
         incident = await records.find(Incident, Incident.message_id == message_id)
         if not incident or incident.status is not Status.OPEN or incident.level is not Sensitivity.LOW:
             return
-        incident.level = Sensitivity.MEDIUM
+        incident.level, incident.grounds = Sensitivity.MEDIUM, None
         unasked = incident.hold is None and incident.reply_sender_id is None
         if unasked and incident.reply_state is not ReplyState.NONE:
             reply_states.withdraw(records, incident, Hold.BANTER)

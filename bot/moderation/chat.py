@@ -31,7 +31,8 @@ async def answer_mention(
     """It may run again for one message: after a fault, or for a repeated event."""
     caring = scores.intent is Intent.DISTRESS
     async with database.write(context.guild_id) as records:
-        if not policy.may_chat(context, scores, rules, await read_situation(records, context, chat=True)):
+        situation, settings = await read_situation(records, context, chat=True), records.settings
+        if not policy.may_chat(context, scores, rules, situation, small_talk=settings.chat):
             return
         if await records.find(Action, Action.kind == ActionKind.CHAT, Action.message_id == context.message_id):
             return
@@ -40,7 +41,9 @@ async def answer_mention(
         recent = await reply_states.recent(records)
     # A calm message is never stored, so a restart at this point costs its chat reply.
     text = CARING_LINE if caring else GREETING
-    if context.said_to_parley and not caring:
+    if scores.intent is Intent.RULES and settings.rules_url:
+        text = f"This server's rules are here: <{settings.rules_url}>. What I watch for is attacks, hate and threats."
+    elif context.said_to_parley and not caring:
         message = Message(context.said_to_parley, context.post, to_parley=True)
         reply = await _ask_twice(engine, ReplyRequest(message, Kind.CHAT, rules.tones, recent))
         text = reply.text if reply.fallback else plain(reply.text, 2000)

@@ -1,6 +1,6 @@
 """What an edit to its message does to an incident. It can add evidence, and never takes any away."""
 
-from bot.moderation import opening, review
+from bot.moderation import alerts, opening, review
 from bot.outbox import reply_states
 from bot.rules import policy
 from bot.rules.context import Context
@@ -14,7 +14,7 @@ MOST_VERSIONS = 50
 """Past this, the oldest of the mildest gives way, but never the first."""
 
 
-def message_edited(records: Records, incident: Incident, context: Context, finding: Finding | None) -> None:
+async def message_edited(records: Records, incident: Incident, context: Context, finding: Finding | None) -> None:
     if incident.message_state is MessageState.DELETED:
         return
     records.refresh_card(incident)
@@ -38,7 +38,8 @@ def message_edited(records: Records, incident: Incident, context: Context, findi
     incident.risks = list(dict.fromkeys([*old.risks, *finding.risks]))
     incident.message_state = MessageState.EDITED
     records.queue(ActionKind.EXPLAIN, incident)
-    if effect.notifies:
+    new_emergency = policy.alert_kind(incident.finding) is not policy.alert_kind(old)
+    if effect.notifies and not (new_emergency and await alerts.raise_for(records, incident)):
         opening.point_at(records, incident, "An edit made incident #{number} worse: possible {kind}.")
 
 

@@ -14,11 +14,11 @@ import aiohttp
 import discord
 from discord.utils import utcnow
 
-from bot.guild.messages import is_from_member
+from bot.guild.authors import source_of
 from bot.moderation.pipeline import Pipeline
 from bot.rules import policy
 from bot.rules.settings import GuildSettings
-from bot.rules.states import ActionKind
+from bot.rules.states import ActionKind, Source
 from bot.runtime import metrics
 from bot.runtime.faults import Faults
 from bot.store.connection import DatabaseUnavailableError
@@ -64,7 +64,7 @@ class Intake:
         return self._waiting[guild_id]
 
     async def posted(self, message: discord.Message) -> None:
-        if not (message.guild and is_from_member(message) and (now := self._database.settings(message.guild.id))):
+        if not (now := self._settings_if_checked(message)):
             return
         arrived, heard = utcnow(), self._pipeline.hear(message, now)
 
@@ -74,18 +74,26 @@ class Intake:
 
         await self._admit(message, judge)
 
-    async def edited(self, message: discord.Message, before: discord.Message | None) -> None:
-        await self._admit(message, partial(self._pipeline.edited, message, before))
+    def _settings_if_checked(self, message: discord.Message) -> GuildSettings | None:
+        source, settings = source_of(message), self._database.settings(message.guild.id if message.guild else None)
+        return settings if source and settings and (source is not Source.WEBHOOK or settings.webhooks) else None
 
-    async def retitled(self, before: discord.Thread, after: discord.Thread) -> None:
+    async def edited(self, message: discord.Message, before: discord.Message | None) -> None:
+        if self._settings_if_checked(message):
+            await self._admit(message, partial(self._pipeline.edited, message, before))
+
+    async def named(self, before: discord.Thread | None, after: discord.Thread) -> None:
         """A forum post's title is judged with its first message, so a new title is an edit of that message."""
-        is_post = isinstance(after.parent, discord.ForumChannel)
-        if not is_post or before.name == after.name or self._database.settings(after.guild.id) is None:
+        if (before and before.name == after.name) or self._database.settings(after.guild.id) is None:
+            return
+        if not isinstance(after.parent, discord.ForumChannel):
+            await self._admit(after, partial(self._pipeline.named, after))
             return
         with suppress(discord.HTTPException, discord.RateLimited, OSError):  # The first message may be gone.
             message = await after.fetch_message(after.id)
             earlier = copy(message)
-            earlier.channel = before
+            earlier.channel = before or copy(after)
+            earlier.channel.name = before.name if before else ""
             await self.edited(message, earlier)
 
     async def deleted(self, guild_id: int | None, message_ids: Collection[int]) -> None:
@@ -124,9 +132,9 @@ class Intake:
             task.cancel()
         await self.drain()
 
-    async def _admit(self, message: discord.Message, judge: Step) -> None:
+    async def _admit(self, message: discord.Message | discord.Thread, judge: Step) -> None:
         guild_id, task = message.guild.id if message.guild else 0, asyncio.current_task()
-        if not (self._open and task and is_from_member(message) and self._database.settings(guild_id)):
+        if not (self._open and task and self._database.settings(guild_id)):
             return
         if self._waiting[guild_id] >= (SERVER_LIMIT if len(self._tasks) < TOTAL_LIMIT else RESERVE):
             self._faults.note(guild_id, "Too many messages were waiting, so a new one went unchecked.")

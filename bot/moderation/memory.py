@@ -8,11 +8,13 @@ from datetime import datetime, timedelta
 import discord
 from discord.utils import utcnow
 
+from bot.guild.authors import speaker_of, writer_of
 from bot.guild.messages import text_of
+from bot.rules.context import Line
 from engine import MAX_HISTORY, Message, Turn
 
 LIFE = timedelta(minutes=10)
-_TURN_CHARACTERS = 500
+_TURN_CHARACTERS, _SHOWN = 500, 3
 _KEPT = 2 * MAX_HISTORY
 """Enough that an edit, or a report, of a recent message finds the talk before it."""
 
@@ -21,12 +23,24 @@ _KEPT = 2 * MAX_HISTORY
 class Said:
     message_id: int
     turn: Turn
+    author_id: int
+    name: str
     at: datetime = field(default_factory=utcnow)
+    flagged: bool = False
+    unfit_to_show: bool = False
     pile_id: int | None = None
     """The message whose incident stands for the pile-on that this one is part of."""
     attack: Message | None = None
     """What the engine was asked, if that made a clear attack which the next messages could yet show to be play."""
     answers_read: int = 0
+
+    @classmethod
+    def of(cls, message: discord.Message) -> "Said":
+        return cls(message.id, _turn(message), writer_of(message).id, writer_of(message).display_name)
+
+    @property
+    def line(self) -> Line:
+        return Line(message_id=self.message_id, author_id=self.author_id, name=self.name, text=self.turn.text)
 
 
 @dataclass(frozen=True)
@@ -39,6 +53,18 @@ class Heard:
     @property
     def history(self) -> tuple[Turn, ...]:
         return tuple(one.turn for one in self.before)
+
+    def lines(self, pile: Sequence[int] = ()) -> list[Line]:
+        """What a card shows: the last few, or from the message that set off a `pile`."""
+        shown = self.before[max(min([len(self.before) - _SHOWN, *(place - 1 for place in pile)]), 0) :]
+        return [one.line for one in shown if one.turn.text.strip() and not one.unfit_to_show]
+
+    @property
+    def may_be_retort(self) -> bool:
+        """Whether its author, who had done no wrong, was in the talk when another's message there was flagged."""
+        own = [at for at, one in enumerate(self.before) if one.turn.author == self.said.turn.author]
+        others = [one for one in self.before[own[0] if own else len(self.before) :] if one.flagged]
+        return bool(others) and others[0].turn.author != self.said.turn.author
 
     def opens_pile(self, places: Sequence[int]) -> bool:
         """Add it to a pile-on of these `places` in its history. False if another message already stands for that."""
@@ -56,7 +82,7 @@ class Memory:
     def hear(self, message: discord.Message) -> Heard:
         channel = self._channels.setdefault(_place(message), deque(maxlen=_KEPT))
         if all(one.message_id != message.id for one in channel):  # Discord may repeat an event.
-            channel.append(Said(message.id, _turn(message)))
+            channel.append(Said.of(message))
         return self.recall(message)
 
     def recall(self, message: discord.Message) -> Heard:
@@ -66,7 +92,7 @@ class Memory:
             if said.message_id == message.id:
                 said.turn = replace(said.turn, text=_turn(message).text)
                 return Heard(said, held[:index][-MAX_HISTORY:])
-        return Heard(Said(message.id, _turn(message)))
+        return Heard(Said.of(message))
 
     def channel(self, message: discord.Message) -> list[Said]:
         oldest = utcnow() - LIFE
@@ -90,6 +116,6 @@ def _place(message: discord.Message) -> tuple[int, int]:
 
 def _turn(message: discord.Message) -> Turn:
     post = message.reference and (message.reference.resolved or message.reference.cached_message)
-    answered = str(post.author.id) if isinstance(post, discord.Message) else ""
-    names = dict.fromkeys((message.author.display_name, message.author.name))
-    return Turn(str(message.author.id), text_of(message)[:_TURN_CHARACTERS], " ".join(names), answered)
+    answered = speaker_of(post) if isinstance(post, discord.Message) else ""
+    names = dict.fromkeys((writer_of(message).display_name, writer_of(message).name))
+    return Turn(speaker_of(message), text_of(message)[:_TURN_CHARACTERS], " ".join(names), answered)

@@ -1,20 +1,29 @@
 """Records what the policy decided: an incident, its card and its first actions."""
 
+from collections.abc import Sequence
+
 from discord.utils import utcnow
 from sqlalchemy import func, select
 
+from bot.moderation import alerts
 from bot.moderation.situation import HOUR, count_answer
 from bot.outbox import reply_states
 from bot.rules import policy
-from bot.rules.context import Context
+from bot.rules.context import Context, Line
 from bot.rules.policy import Decision, Finding
 from bot.rules.states import ActionKind, Hold, ReplyState, Status
 from bot.store.records import Records
 from bot.store.tables import Answer, Card, Incident
 from bot.views.text import TITLES
+from engine import Category
+
+MOST_LINES = 40
+"""Of the talk that one incident keeps."""
 
 
-async def open_incident(records: Records, context: Context, finding: Finding, decision: Decision) -> Incident:
+async def open_incident(
+    records: Records, context: Context, finding: Finding, decision: Decision, talk: Sequence[Line] = ()
+) -> Incident:
     guild = await records.guild()
     guild.last_number += 1
     incident = Incident(
@@ -26,6 +35,9 @@ async def open_incident(records: Records, context: Context, finding: Finding, de
         home_id=context.home_id,
         private_thread=context.private_thread,
         forwarded=context.forwarded,
+        source=context.source,
+        talk=[*talk] or None,
+        grounds=[*decision.grounds] or None,
         author_id=context.author_id,
         post=context.post or None,
         post_author=str(context.post_author_id) if context.post else None,
@@ -42,9 +54,21 @@ async def open_incident(records: Records, context: Context, finding: Finding, de
         await count_answer(records, context, chat=False)
     if decision.summary or decision.raid:
         await _hold_unsent_replies(records, decision, context.author_id)
-    if decision.summary and finding.risks and await _needs_notice(records, incident):
+    if decision.raid:
+        await alerts.raise_for_raid(records, incident)
+    alerted = await alerts.raise_for(records, incident)
+    if decision.summary and finding.risks and not alerted and await _needs_notice(records, incident):
         point_at(records, incident, "Incident #{number}, on a summary card, needs a look now: possible {kind}.")
     return incident
+
+
+def extend_pile(records: Records, incident: Incident, lines: Sequence[Line]) -> None:
+    """Add what has been said in a pile-on since its card."""
+    known = {incident.message_id, *(line["message_id"] for line in incident.talk or ())}
+    new = [line for line in lines if line["message_id"] not in known]
+    if new and incident.text is not None and len(known) <= MOST_LINES:
+        incident.talk = sorted([*(incident.talk or ()), *new], key=lambda line: line["message_id"])
+        records.refresh_card(incident)
 
 
 def point_at(records: Records, incident: Incident, text: str) -> None:
@@ -64,7 +88,8 @@ async def _needs_notice(records: Records, incident: Incident) -> bool:
 def describe(incident: Incident, context: Context, finding: Finding) -> None:
     """Set the parts of an incident that an edit to its message can change."""
     incident.text, incident.author_name = context.text, context.author_name
-    incident.words = incident.redaction = None
+    incident.words = "\n".join(finding.watched) if finding.category is Category.WATCHED else None
+    incident.redaction = None
     incident.category, incident.level, incident.score = finding.category, finding.level, finding.score
     incident.labels, incident.risks = list(finding.labels), list(finding.risks)
 

@@ -1,25 +1,28 @@
 """Judges posted, edited and deleted messages, and records the outcome. Nothing here writes to Discord."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import discord
 from discord.utils import utcnow
 from sqlalchemy import select, union
 
 from bot.guild import access
-from bot.guild.messages import build_context, lineage, text_of
+from bot.guild.messages import build_context, lineage, text_of, thread_context
 from bot.moderation import banter, chat, edits, opening, review
-from bot.moderation.memory import Heard, Memory
+from bot.moderation.memory import Heard, Memory, Said
 from bot.moderation.situation import read_situation
 from bot.rules import policy
-from bot.rules.context import Context
+from bot.rules.context import Context, Line
 from bot.rules.policy import Finding
 from bot.rules.settings import GuildSettings
-from bot.rules.states import MessageState, ReplyState
+from bot.rules.states import ActionKind, MessageState, ReplyState, Status
+from bot.store import fingerprints
 from bot.store.database import Database
 from bot.store.tables import Incident
-from engine import Engine, Message, Scores
+from engine import Category, Engine, Message, Scores, Turn, find_phrases
 
 
 def question(settings: GuildSettings, context: Context) -> Message:
@@ -28,7 +31,7 @@ def question(settings: GuildSettings, context: Context) -> Message:
         settings.without_allowed(context.said_to_parley or context.text),
         context.post,
         context.to_parley,
-        str(context.author_id),
+        context.speaker,
         tuple(replace(turn, text=settings.without_allowed(turn.text)) for turn in context.history),
         str(context.post_author_id or ""),
     )
@@ -37,6 +40,11 @@ def question(settings: GuildSettings, context: Context) -> Message:
 async def score(engine: Engine, settings: GuildSettings, context: Context) -> Scores:
     (scores,) = await engine.score([question(settings, context)])
     return scores
+
+
+def assess(scores: Scores, settings: GuildSettings, context: Context) -> Finding | None:
+    watched = find_phrases(settings.without_allowed(context.text), settings.watched_phrases)
+    return policy.assess(scores, settings.rules(context.lineage), watched)
 
 
 async def provoked(engine: Engine, settings: GuildSettings, context: Context, finding: Finding) -> bool:
@@ -51,6 +59,7 @@ class Pipeline:
     database: Database
     engine: Engine
     memory: Memory
+    banter_wait: timedelta
 
     def hear(self, message: discord.Message, settings: GuildSettings) -> Heard:
         """Hold a new message for those that follow, unless its channel is not read. Call this as it arrives."""
@@ -63,7 +72,7 @@ class Pipeline:
     ) -> None:
         """`late` says that the message is worth a card but no reply."""
         assert message.guild is not None
-        context = await build_context(message, roles=bool(settings.exempt_roles))
+        context = await build_context(message, settings, roles=bool(settings.exempt_roles))
         await self._judge(message.guild, replace(context, late=late, history=heard.history), heard, settings, chats)
         await banter.reconsider(self.database, self.engine, context.guild_id, self.memory.channel(message))
 
@@ -73,17 +82,62 @@ class Pipeline:
         if not policy.is_read(context, settings, chat=chats, private=access.is_private(guild, context.home_id)):
             return
         scores, rules = await score(self.engine, settings, context), settings.rules(context.lineage)
-        finding = policy.assess(scores, rules) if policy.may_flag(context, settings) else None
-        if finding and (not finding.pile_on or heard.opens_pile(scores.pile_on)):
-            is_provoked = await provoked(self.engine, settings, context, finding)
-            async with self.database.write(context.guild_id) as records:
-                if await records.find(Incident, Incident.message_id == context.message_id) is None:
-                    situation = await read_situation(records, context)
-                    decision = policy.decide(context, finding, rules, situation, provoked=is_provoked)
-                    await opening.open_incident(records, context, finding, decision)
-            heard.said.attack = question(settings, context) if policy.may_be_play(finding) else None
+        finding = assess(scores, settings, context) if policy.may_flag(context, settings) else None
+        if finding:
+            heard.said.flagged = finding.category is not Category.WATCHED and not finding.category.traits.needs_care
+            heard.said.unfit_to_show = finding.gravest.traits.hides_text
+            if not finding.pile_on or heard.opens_pile(scores.pile_on) or await self._ends_pile(context, heard, scores):
+                await self._open(context, heard, settings, finding, heard.lines(scores.pile_on))
         if chats and policy.wants_chat(context, scores, flagged=finding is not None):
             await chat.answer_mention(self.database, self.engine, context, scores, rules)
+
+    async def _open(
+        self, context: Context, heard: Heard, settings: GuildSettings, finding: Finding, talk: Sequence[Line]
+    ) -> None:
+        is_provoked = await provoked(self.engine, settings, context, finding)
+        async with self.database.write(context.guild_id) as records:
+            if await records.find(Incident, Incident.message_id == context.message_id) is None:
+                decision = policy.decide(
+                    context,
+                    finding,
+                    settings.rules(context.lineage),
+                    await read_situation(records, context),
+                    provoked=is_provoked,
+                    retort=heard.may_be_retort,
+                    dismissed_before=await fingerprints.was_dismissed(records, context.text),
+                )
+                incident = await opening.open_incident(records, context, finding, decision, talk)
+                if decision.grounds and records.settings.enforce.is_on and not context.late:
+                    records.queue(ActionKind.ENFORCE, incident, due_at=utcnow() + self.banter_wait)
+        heard.said.attack = question(settings, context) if policy.may_be_play(finding) else None
+
+    async def _ends_pile(self, context: Context, heard: Heard, scores: Scores) -> bool:
+        """Add a put-down to its pile-on's card. True if a moderator has dealt with that, so that a new one begins."""
+        async with self.database.write(context.guild_id) as records:
+            incident = await records.find(Incident, Incident.message_id == heard.said.pile_id)
+            if incident and incident.status is not Status.CONFIRMED:
+                opening.extend_pile(records, incident, [*heard.lines(scores.pile_on[-1:]), heard.said.line])
+        if incident is None or incident.status is not Status.CONFIRMED:
+            return False
+        for said in (*heard.before, heard.said):
+            said.pile_id = said.pile_id and context.message_id
+        return True
+
+    async def named(self, thread: discord.Thread, settings: GuildSettings) -> None:
+        """Judge a thread's name. A new name is an edit of the old one."""
+        owner = None
+        with suppress(discord.NotFound):
+            owner = thread.owner or await thread.guild.fetch_member(thread.owner_id)
+        if owner and owner.bot:
+            return
+        context = thread_context(thread, owner, settings)
+        async with self.database.read(thread.guild.id) as records:
+            incident = await records.find(Incident, Incident.message_id == context.message_id)
+        if incident is None:
+            said = Said(context.message_id, Turn("", context.text), context.author_id, context.author_name)
+            await self._judge(thread.guild, context, Heard(said), settings, chats=False)
+        elif incident.newest_text != context.text or incident.message_state is MessageState.CLEANED:
+            await self._judge_edit(incident, context, settings)
 
     async def edited(self, message: discord.Message, before: discord.Message | None, settings: GuildSettings) -> None:
         # Pins and link previews arrive as edits too.
@@ -102,10 +156,14 @@ class Pipeline:
         unchanged = incident.newest_text == text_of(message) and incident.message_state is not MessageState.CLEANED
         if unchanged or (incident.text is None and not rewritten):
             return
-        context = replace(await build_context(message), history=heard.history)
-        finding = policy.assess(await score(self.engine, settings, context), settings.rules(context.lineage))
+        context = replace(await build_context(message, settings), history=heard.history)
+        if context.text != incident.newest_text or incident.message_state is MessageState.CLEANED:
+            await self._judge_edit(incident, context, settings)
+
+    async def _judge_edit(self, incident: Incident, context: Context, settings: GuildSettings) -> None:
+        finding = assess(await score(self.engine, settings, context), settings, context)
         async with self.database.write(context.guild_id) as records:
-            edits.message_edited(records, await records.incident(incident.id), context, finding)
+            await edits.message_edited(records, await records.incident(incident.id), context, finding)
 
     async def deleted(self, guild_id: int, message_ids: Collection[int]) -> None:
         self.memory.forget(guild_id, lambda said: said.message_id in message_ids)

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from discord.utils import format_dt, utcnow
-from sqlalchemy import exists, or_, select
+from sqlalchemy import exists, or_, select, update
 
 from bot.outbox import reply_states
 from bot.rules import policy
@@ -28,6 +28,8 @@ class Erasure(NamedTuple):
 
     erased: int
     waiting: int
+    quoting: list[int]
+    """The ids of the other members' incidents that held their words."""
 
 
 async def expire(database: Database, guild_id: int) -> None:
@@ -52,8 +54,9 @@ async def expire(database: Database, guild_id: int) -> None:
 async def erase(database: Database, guild_id: int, member_id: int) -> Erasure:
     """Remove all that a member wrote from a server's records and cards, bar what a moderator must see first."""
     async with database.write(guild_id) as records:
+        theirs = (Incident.guild_id == guild_id, Incident.author_id == member_id)
         own, waiting = (Incident.author_id == member_id) & HOLDS_TEXT, []
-        answered = Incident.id.in_(await quoting(records, member_id))
+        answered = Incident.id.in_(ids := await quoting(records, member_id))
         known = set(await records.all(records.select(Incident, own | answered, reports.DISCLOSED)))
         for incident in await records.all(records.select(Incident, own)):
             date = policy.erasure_date(incident.finding, incident.status, utcnow(), reported=bool(incident.reporter_id))
@@ -67,12 +70,15 @@ async def erase(database: Database, guild_id: int, member_id: int) -> Erasure:
                 _redact(records, incident, Redaction.ERASED)
                 records.note(incident, member_id, "erased their text")
         for incident in await records.all(records.select(Incident, answered)):
-            incident.post = incident.post_author = None
-            records.note(incident, None, "erased the answered post at its author's request")
+            if incident.post_author == str(member_id):
+                incident.post = incident.post_author = None
+            incident.talk = [line for line in incident.talk or () if line["author_id"] != member_id] or None
+            records.note(incident, None, "erased another member's words from it at their request")
             records.erased = True
+        await records.session.execute(update(Incident).where(*theirs).values(fingerprint=None))
     await database.scrub()
     # An incident that waits only because it was reported must not give the report away.
-    return Erasure(len(known.difference(waiting)), sum(bool(one.risks) for one in known.intersection(waiting)))
+    return Erasure(len(known.difference(waiting)), sum(bool(one.risks) for one in known.intersection(waiting)), ids)
 
 
 def erase_if_asked(records: Records, incident: Incident) -> None:
@@ -83,16 +89,21 @@ def erase_if_asked(records: Records, incident: Incident) -> None:
 
 
 async def quoting(records: Records, member_id: int) -> list[int]:
-    """The ids of other members' incidents that keep one of this member's messages as the post they answered."""
-    kept = (Incident.guild_id == records.guild_id, Incident.post_author.is_not(None), Incident.author_id != member_id)
-    authors = await records.session.execute(select(Incident.id, Incident.post_author).where(*kept))
-    return [id_ for id_, author in authors if author == str(member_id)]
+    """The ids of other members' incidents that keep this member's words: as the post answered, or in the talk."""
+    holds = Incident.post_author.is_not(None) | Incident.talk.is_not(None)
+    kept = (Incident.guild_id == records.guild_id, holds, Incident.author_id != member_id)
+    rows = await records.session.execute(select(Incident.id, Incident.post_author, Incident.talk).where(*kept))
+    return [
+        id_
+        for id_, author, talk in rows
+        if author == str(member_id) or any(line["author_id"] == member_id for line in talk or ())
+    ]
 
 
 def _redact(records: Records, incident: Incident, why: Redaction) -> None:
     incident.text = incident.post = incident.post_author = incident.words = None
     incident.author_name = incident.reply_text = incident.appeal_text = None
-    incident.versions = incident.erase_at = None
+    incident.versions = incident.erase_at = incident.talk = incident.notes = None
     incident.redaction, records.erased = why, True
     if incident.reply_state is ReplyState.DRAFT:
         incident.reply_state = ReplyState.NONE

@@ -9,6 +9,7 @@ from sqlalchemy import update
 from bot.outbox.errand import Errand
 from bot.outbox.posting import post_once
 from bot.rules.states import ActionState
+from bot.store import cases
 from bot.store.records import Records
 from bot.store.tables import Action, Card, Incident
 from bot.views.cards import for_log
@@ -24,13 +25,14 @@ async def show(errand: Errand, once_posted: Callable[[Records, Card, Incident], 
         served = [other.id for other in await records.all(queued)]
         card = await records.session.get_one(Card, action.card_id)
         incidents = await records.incidents(Incident.card_id == card.id)
+        lately = await cases.lately(records, incidents[0]) if incidents and not card.summary else None
         channel_id = card.channel_id or records.settings.log_channel_id
     log, posted_id = errand.guild.get_channel(channel_id), card.message_id
     if not incidents or (posted_id and log is None):
         return
     channel = errand.log_channel(channel_id)
     assert log is not None
-    embed, view = for_log(card, incidents, log)
+    embed, view = for_log(card, incidents, log, lately)
     if action.error and BLOCKED in action.error:
         embed = _without_quotes(embed)
     if posted_id is None:

@@ -20,4 +20,5 @@ async def send(errand: Errand) -> None:
         return
     thread = guild.get_thread(action.channel_id)
     access.require_can_reply(guild.me, action.channel_id, thread.parent_id if thread else action.channel_id)
-    await answer_once(errand.database, errand.channel(action.channel_id), action, action.message_id, action.text or "")
+    text = settings.caring_line if action.text == CARING_LINE else action.text or ""
+    await answer_once(errand.database, errand.channel(action.channel_id), action, action.message_id, text)

@@ -29,6 +29,7 @@ CAUSES = {
     10003: "That channel no longer exists.",
     10007: "That member has left the server.",
     10008: "That message no longer exists.",
+    50007: "That member accepts no direct messages from Parley.",
     50083: "That thread is archived.",
     60003: "This server requires two-factor authentication of moderators, so Parley's operator must switch it on.",
     160005: "That thread is locked.",
@@ -75,7 +76,7 @@ class Delivery:
     def queued(self, guild_id: int, actions: Collection[Action]) -> None:
         self.wake(guild_id, {action.kind for action in actions})
         for action in actions:
-            if action.kind is ActionKind.REPLY and (wait := (action.due_at - utcnow()).total_seconds()) > 0:
+            if action.kind is not ActionKind.CARD and (wait := (action.due_at - utcnow()).total_seconds()) > 0:
                 asyncio.get_running_loop().call_later(wait + 0.01, self.wake, guild_id, [action.kind])
 
     def wake(self, guild_id: int, kinds: Collection[ActionKind] = tuple(ActionKind)) -> None:
@@ -125,6 +126,8 @@ class Delivery:
                     error = await self._attempt(guild, action)
                     if lane is LOG:
                         self._rest(action, route, error)
+                    if action.kind is ActionKind.CARD and self._enforces(guild_id):
+                        self.wake(guild_id, [ActionKind.ENFORCE])
         except DatabaseUnavailableError as error:
             self._faults.note(guild_id, str(error))
         except Exception:
@@ -132,11 +135,16 @@ class Delivery:
         finally:
             del self._workers[guild_id, lane]
 
+    def _enforces(self, guild_id: int) -> bool:
+        return (settings := self._database.settings(guild_id)) is not None and settings.enforce.is_on
+
     async def _next(self, guild_id: int, lane: Lane) -> tuple[Action, Route] | None:
         """The action whose turn it is and, if it is for the log, where it goes."""
         settings = self._database.settings(guild_id)
         channel = func.coalesce(CARDS_CHANNEL, settings.log_channel_id if settings else 0)
         due = [Action.state == ActionState.PENDING, Action.kind.in_(lane), Action.due_at <= utcnow()]
+        if lane is PUBLIC:  # Parley sanctions nobody unseen by moderators.
+            due.append((Action.kind != ActionKind.ENFORCE) | ~AWAITS_ITS_CARD)
         if lane is LOG:
             due.append(~AWAITS_ITS_CARD)  # A notice links to it.
             for route, rest in self._resting.get(guild_id, {}).items():

@@ -1,17 +1,43 @@
-"""Posts a line in the log channel. One about an incident links to its card."""
+"""Posts a line for the moderators. One about an incident links to its card, and an alert pings their role."""
 
+import discord
+
+from bot.guild import access
 from bot.outbox.errand import Errand
 from bot.outbox.posting import post_once
-from bot.store.tables import Card
+from bot.rules.settings import Alerts
+from bot.rules.states import Status
+from bot.store.tables import Card, Incident
 from bot.views.cards import opener
 
 
-async def post(errand: Errand) -> None:
-    action, view = errand.action, None
+async def post(errand: Errand, alerts: Alerts | None = None) -> None:
+    action, view, pings = errand.action, None, discord.AllowedMentions.none()
     async with errand.read() as records:
-        channel, text = errand.log_channel(records.settings.log_channel_id), action.text or ""
+        channel_id, text = records.settings.log_channel_id, action.text or ""
         if action.incident_id:
             card = await records.session.get_one(Card, (await records.incident(action.incident_id)).card_id)
             text, view = f"{text} [Go to its card]({card.jump_url})", opener(action.incident_id)
+    if alerts:
+        text, pings.roles = f"<@&{alerts.role_id}> {text}", [discord.Object(alerts.role_id)]
+        if alerts.channel_id and not access.log_problem(errand.guild, alerts.channel_id):
+            channel_id = alerts.channel_id  # If that cannot be used, the log channel is better than silence.
     text = text[:2000].strip()  # As Discord will store it.
-    await post_once(errand.database, channel, action, lambda message: message.content == text, content=text, view=view)
+    message = {"content": text, "view": view, "allowed_mentions": pings}
+    await post_once(errand.database, errand.log_channel(channel_id), action, lambda one: one.content == text, **message)
+
+
+async def alert(errand: Errand) -> None:
+    if (settings := errand.database.settings(errand.guild.id)) and settings.alerts:
+        await post(errand, settings.alerts)
+
+
+async def remind(errand: Errand) -> None:
+    async with errand.read() as records:
+        (incident,) = await records.incidents(Incident.id == errand.action.incident_id)
+    members = (None, incident.author_id, incident.reporter_id)
+    touched = any(
+        one.actor_id not in members and one.created_at >= errand.action.created_at for one in incident.history
+    )
+    if incident.status is Status.OPEN and not touched:
+        await alert(errand)

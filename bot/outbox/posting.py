@@ -18,24 +18,24 @@ CLOCK_SKEW = timedelta(minutes=1)
 LONGEST_ATTEMPT = timedelta(minutes=10)
 """Covers a nonce's life, discord.py's own retries and a request that hangs."""
 
+Channel = discord.PartialMessageable | discord.DMChannel
 Matcher = Callable[[discord.Message], bool]
 
 
-async def find_posted(channel: discord.PartialMessageable, row: Action | Card, matches: Matcher) -> int | None:
+async def find_posted(channel: Channel, row: Action | Card, matches: Matcher) -> int | None:
     """The id of the message that an interrupted attempt left in the channel, if it left one."""
-    if row.attempted_at is None or channel.guild is None:
+    me = channel.me if isinstance(channel, discord.DMChannel) else channel.guild and channel.guild.me
+    if row.attempted_at is None or me is None:
         return None
     start, end = row.attempted_at - CLOCK_SKEW, row.attempted_at + LONGEST_ATTEMPT
     with suppress(discord.NotFound):  # A deleted channel took the message with it.
         async for message in channel.history(after=start, before=end, limit=None):
-            if message.author.id == channel.guild.me.id and matches(message):
+            if message.author.id == me.id and matches(message):
                 return message.id
     return None
 
 
-async def post_once(
-    database: Database, channel: discord.PartialMessageable, row: Action | Card, matches: Matcher, **message: Any
-) -> int:
+async def post_once(database: Database, channel: Channel, row: Action | Card, matches: Matcher, **message: Any) -> int:
     """Post a row's message, or find the one already posted, and return its id."""
     if row.attempted_at is None or utcnow() - row.attempted_at > NONCE_LIFE:
         if found := await find_posted(channel, row, matches):
@@ -47,7 +47,13 @@ async def post_once(
 
 
 def answering(message_id: int) -> Matcher:
-    return lambda message: message.reference is not None and message.reference.message_id == message_id
+    """A warning answers the same message, and is the only one of Parley's to begin with a mention."""
+
+    def matches(message: discord.Message) -> bool:
+        answers = message.reference is not None and message.reference.message_id == message_id
+        return answers and not message.content.startswith("<@")
+
+    return matches
 
 
 async def answer_once(

@@ -26,7 +26,7 @@ async def recent(records: Records) -> tuple[str, ...]:
 
 def comfort(records: Records, incident: Incident) -> None:
     """Send the caring line, which waits for neither the card nor the models."""
-    incident.reply_text, incident.reply_fallback = CARING_LINE, Category.DISTRESS
+    incident.reply_text, incident.reply_fallback = records.settings.caring_line, Category.DISTRESS
     incident.reply_state = ReplyState.SENDING
     records.queue(ActionKind.REPLY, incident)
 
@@ -52,7 +52,8 @@ def drafted(records: Records, incident: Incident, reply: Reply, wait: timedelta)
     if not policy.may_post(reply, incident.finding):
         withdraw(records, incident)
     else:
-        incident.reply_text, incident.reply_fallback = reply.text, reply.reason if reply.fallback else None
+        incident.reply_text = records.settings.caring_line if reply.text == CARING_LINE else reply.text
+        incident.reply_fallback = reply.reason if reply.fallback else None
         incident.reply_state = ReplyState.DRAFT if incident.hold else ReplyState.SENDING
     if incident.reply_state is ReplyState.SENDING:
         due_at = incident.created_at + wait * policy.may_be_play(incident.finding)

@@ -37,10 +37,9 @@ class Parley(Host):
         )
         self.config, self.database, self.engine, self.faults = config, database, engine, Faults()
         self.memory = Memory()
-        self.intake = Intake(Pipeline(database, engine, self.memory), database, self.faults)
-        self.delivery = Delivery(
-            self, database, self.faults, handlers(engine, timedelta(seconds=config.banter_seconds))
-        )
+        wait = timedelta(seconds=config.banter_seconds)
+        self.intake = Intake(Pipeline(database, engine, self.memory, wait), database, self.faults)
+        self.delivery = Delivery(self, database, self.faults, handlers(self, engine, wait))
         self.tree = build_tree(self)
         self.online: set[int] = set()
         """The shards that are connected now."""
@@ -89,7 +88,15 @@ class Parley(Host):
         await self.intake.edited(event.message, event.cached_message)
 
     async def on_thread_update(self, before: discord.Thread, after: discord.Thread) -> None:
-        await self.intake.retitled(before, after)
+        await self.intake.named(before, after)
+
+    async def on_thread_create(self, thread: discord.Thread) -> None:
+        if not isinstance(thread.parent, discord.ForumChannel):  # A post's first message brings its title along.
+            await self.intake.named(None, thread)
+
+    async def on_thread_join(self, thread: discord.Thread) -> None:
+        """This is all that Discord sends of a thread that is renamed as it leaves the archive."""
+        await self.intake.named(None, thread)
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
         await self.intake.deleted(event.guild_id, {event.message_id})

@@ -1,8 +1,19 @@
 """The plain facts about a message that the policy judges."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
+from bot.rules.states import Source
 from engine import Turn
+
+
+class Line(TypedDict):
+    """A message around a flagged one, as a card shows it."""
+
+    message_id: int
+    author_id: int
+    name: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,10 @@ class Context:
     """The text without Parley's own mention, when it has one."""
     has_media: bool = False
     history: tuple[Turn, ...] = ()
+    speaker: str = ""
+    """How `history` names its author."""
+    source: Source = Source.MESSAGE
+    by_moderator: bool = False
 
     @property
     def to_parley(self) -> bool:

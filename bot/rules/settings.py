@@ -10,11 +10,12 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from engine import AD_HOMINEM_TYPES, DEFAULT_TONES, Category, Sensitivity
+from engine import AD_HOMINEM_TYPES, CARING_LINE, DEFAULT_TONES, Category, Sensitivity
 
 CHECKS = (*(category.value for category in Category if category.traits.switch), *AD_HOMINEM_TYPES)
 """What can be switched off."""
 
+ENFORCEABLE = (Category.AD_HOMINEM, Category.HATE, Category.THREAT, Category.SEXUAL_HARASSMENT)
 UNTIL_RESUMED = datetime(9999, 1, 1, tzinfo=UTC)
 
 
@@ -54,6 +55,44 @@ class Caps(BaseModel, frozen=True):
     cards: int = 30
 
 
+class Alerts(BaseModel, frozen=True):
+    role_id: int
+    channel_id: int | None = None
+    """None means the log channel."""
+
+
+class Sanction(StrEnum):
+    OFF = "off"
+    DELETE = "delete"
+    TIMEOUT = "timeout"
+    DELETE_AND_TIMEOUT = "delete_and_timeout"
+
+
+class Enforcement(BaseModel, frozen=True):
+    """What Parley does by itself, from a member's `after`-th incident of these kinds in this place."""
+
+    action: Sanction = Sanction.OFF
+    after: int = 2
+    kinds: tuple[Category, ...] = ENFORCEABLE
+    channel_id: int | None = None
+
+    @property
+    def is_on(self) -> bool:
+        return self.action is not Sanction.OFF
+
+    @property
+    def deletes(self) -> bool:
+        return self.action in (Sanction.DELETE, Sanction.DELETE_AND_TIMEOUT)
+
+    @property
+    def times_out(self) -> bool:
+        return self.action in (Sanction.TIMEOUT, Sanction.DELETE_AND_TIMEOUT)
+
+    @property
+    def permissions(self) -> list[str]:
+        return ["manage_messages"] * self.deletes + ["moderate_members"] * self.times_out
+
+
 class GuildSettings(BaseModel, frozen=True):
     log_channel_id: int
     server: Scope = Scope()
@@ -64,6 +103,18 @@ class GuildSettings(BaseModel, frozen=True):
     retention_days: int = 30
     paused_until: datetime | None = None
     digest: bool = False
+    digest_days: int = 7
+    alerts: Alerts | None = None
+    enforce: Enforcement = Enforcement()
+    watched_phrases: tuple[str, ...] = ()
+    webhooks: bool = False
+    chat: bool = True
+    crisis_text: str = ""
+    rules_url: str = ""
+
+    @property
+    def caring_line(self) -> str:
+        return self.crisis_text or CARING_LINE
 
     def rules(self, lineage: Iterable[int] = ()) -> ChannelSettings:
         """Resolve for a channel, given its id and those of its ancestors, the nearest first."""

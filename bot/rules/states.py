@@ -7,6 +7,8 @@ from engine import Category
 CARE = tuple(category for category in Category if category.traits.needs_care)
 GRAVEST_FIRST = tuple(sorted(Category, key=lambda category: -category.traits.gravity))
 SAFETY = tuple(category for category in GRAVEST_FIRST if category.traits.safety)
+EMERGENCIES = tuple(category for category in SAFETY if category is not Category.SEXUAL_HARASSMENT)
+"""What is worth waking a moderator for."""
 
 
 class Status(StrEnum):
@@ -30,6 +32,18 @@ class MessageState(StrEnum):
     DELETED = auto()
 
 
+class Source(StrEnum):
+    """Where an incident's words stand."""
+
+    MESSAGE = auto()
+    APP = auto()
+    """In the answer of an app that the member has installed for themselves."""
+    WEBHOOK = auto()
+    FILE = auto()
+    """Partly or wholly in an attached text file."""
+    THREAD_NAME = auto()
+
+
 class ReplyState(StrEnum):
     NONE = auto()
     DRAFTING = auto()
@@ -44,7 +58,10 @@ class Hold(StrEnum):
 
     REPORTED = auto()
     RISK = auto()
+    WATCHED = auto()
     FORWARDED = auto()
+    INDIRECT = auto()
+    DISMISSED_BEFORE = auto()
     QUOTED = auto()
     QUESTION = auto()
     BURST = auto()
@@ -70,6 +87,8 @@ class Redaction(StrEnum):
 class ActionKind(StrEnum):
     CARD = auto()
     NOTICE = auto()
+    ALERT = auto()
+    REMIND = auto()
     EXPLAIN = auto()
     DRAFT = auto()
     REPLY = auto()
@@ -79,6 +98,10 @@ class ActionKind(StrEnum):
     DELETE = auto()
     TIME_OUT = auto()
     LIFT_TIMEOUT = auto()
+    ENFORCE = auto()
+    WARN = auto()
+    UNWARN = auto()
+    TELL_OUTCOME = auto()
 
 
 class ActionState(StrEnum):

@@ -1,6 +1,6 @@
 """Queries behind the lists, statistics and exports."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
@@ -8,15 +8,16 @@ from typing import Any, Self
 
 from sqlalchemy import Text, case, func, or_, select
 
-from bot.rules.states import CARE, SAFETY, Appeal, Hold, Status
+from bot.rules.states import CARE, EMERGENCIES, SAFETY, Appeal, Hold, Status
 from bot.store.records import Condition, Records
 from bot.store.tables import Incident
-from engine import CATEGORIES, Category
+from engine import CATEGORIES, Category, Sensitivity
 
 AWAITS_REVIEW = or_(Incident.status == Status.OPEN, Incident.appeal == Appeal.OPEN)
 _RISKS = Incident.risks.cast(Text)  # As JSON text, which SQLite and PostgreSQL search alike.
 _HAS = {risk: _RISKS.contains(f'"{risk}"') for risk in SAFETY}
 URGENT = or_(_RISKS != "[]", Incident.appeal == Appeal.OPEN)
+EMERGENCY = or_(*(_HAS[risk] for risk in EMERGENCIES))
 LIFE_AT_RISK = or_(Incident.category.in_(CARE), _HAS[Category.SELF_HARM] & ~_HAS[Category.THREAT])
 KIND = case(
     (Incident.category.in_(SAFETY), Incident.category),
@@ -78,6 +79,9 @@ class Stats:
     by_channel: Counter[int] = field(default_factory=Counter)
     appeals: Counter[Appeal] = field(default_factory=Counter)
     replies: int = 0
+    by_level: defaultdict[Sensitivity, Counter[Status]] = field(default_factory=lambda: defaultdict(Counter))
+    """Of attacks and hate."""
+    attacks_by_channel: defaultdict[int, Counter[Status]] = field(default_factory=lambda: defaultdict(Counter))
 
 
 async def newest(records: Records, *where: Condition, limit: int, offset: int = 0) -> Sequence[Incident]:
@@ -95,16 +99,20 @@ async def stream(records: Records, *where: Condition, after: int = 0) -> AsyncIt
 
 
 async def stats(records: Records, *where: Condition) -> Stats:
-    columns = (Incident.status, Incident.home_id, Incident.appeal, Incident.reply_message_id)
+    columns = (Incident.status, Incident.home_id, Incident.appeal, Incident.level, Incident.reply_message_id)
     each = select(func.date(Incident.created_at).label("day"), KIND.label("kind"), *columns)
     *groups, reply = each.where(Incident.guild_id == records.guild_id, *where).subquery().columns
     rows = await records.session.execute(select(*groups, func.count(), func.count(reply)).group_by(*groups))
     result = Stats()
-    for when, category, status, home_id, appeal, count, replies in map(tuple, rows):
+    for when, category, status, home_id, appeal, level, count, replies in map(tuple, rows):
         result.by_day[date.fromisoformat(str(when)), category] += count  # SQLite gives text, PostgreSQL a date.
         result.by_status[category, status] += count
         result.by_channel[home_id] += count
         result.replies += replies
+        if level and category not in SAFETY:
+            result.by_level[level][status] += count
+        if category == Category.AD_HOMINEM:
+            result.attacks_by_channel[home_id][status] += count
         if appeal:
             result.appeals[appeal] += count
     return result

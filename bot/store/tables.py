@@ -23,10 +23,23 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from bot.rules.context import Line
 from bot.rules.policy import Finding
-from bot.rules.states import SAFETY, ActionKind, ActionState, Appeal, Hold, MessageState, Redaction, ReplyState, Status
+from bot.rules.states import (
+    CARE,
+    SAFETY,
+    ActionKind,
+    ActionState,
+    Appeal,
+    Hold,
+    MessageState,
+    Redaction,
+    ReplyState,
+    Source,
+    Status,
+)
 from bot.store.crypto import Encrypted, EncryptedJson
-from engine import CARING_LINE, Category, Sensitivity
+from engine import Category, Sensitivity
 
 
 class Instant(TypeDecorator[datetime]):
@@ -89,6 +102,8 @@ class Guild(Stored):
     last_number: Mapped[int] = mapped_column(default=0)
     digest_at: Mapped[Now]
     left_at: Mapped[datetime | None]
+    secret: Mapped[Secret]
+    """The key of its incidents' fingerprints."""
 
 
 class Posting:
@@ -141,6 +156,8 @@ class Incident(Stored):
     """The channel whose permissions apply: for a thread, its parent."""
     private_thread: Mapped[bool]
     forwarded: Mapped[bool]
+    source: Mapped[Source | None]
+    """None in rows from before it was kept, which are all of plain messages."""
     author_id: Mapped[int]
     reporter_id: Mapped[int | None]
     message_state: Mapped[MessageState] = mapped_column(default=MessageState.POSTED)
@@ -153,6 +170,10 @@ class Incident(Stored):
     post: Mapped[Secret]
     post_author: Mapped[Secret]
     """An id, kept only so that the post can be erased. Encrypted, so that no query can map who answers whom."""
+    talk: Mapped[list[Line] | None] = mapped_column(EncryptedJson)
+    """The few messages before it, and all of a pile-on, the oldest first."""
+    notes: Mapped[list[dict[str, Any]] | None] = mapped_column(EncryptedJson)
+    """Moderators' notes: each one's `by`, `at` and `text`."""
     words: Mapped[Secret]
     """The words that drove the score, one to a line."""
     redaction: Mapped[Redaction | None]
@@ -169,6 +190,15 @@ class Incident(Stored):
     reviewer_id: Mapped[int | None]
     reviewed_at: Mapped[datetime | None]
     timeout_until: Mapped[datetime | None]
+    grounds: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
+    """The kinds for which Parley may act by itself."""
+    enforced_at: Mapped[datetime | None]
+    warned_at: Mapped[datetime | None]
+    warning_id: Mapped[int | None]
+    fingerprint: Mapped[str | None] = mapped_column(String(32), index=True)
+    """A keyed hash of the text, set when it is dismissed."""
+    wants_outcome: Mapped[bool | None]
+    """Whether its author has asked to be told the outcome of their appeal."""
     appeal: Mapped[Appeal | None]
     appeal_text: Mapped[Secret]
 
@@ -208,7 +238,11 @@ class Incident(Stored):
     @property
     def comforted(self) -> bool:
         """Whether its reply is the caring line, which accuses nobody."""
-        return self.reply_text == CARING_LINE
+        return self.reply_text is not None and self.reply_fallback in CARE
+
+    @property
+    def deletable(self) -> bool:
+        return self.message_state is not MessageState.DELETED and self.source is not Source.THREAD_NAME
 
     @property
     def awaits_review(self) -> bool:
@@ -218,7 +252,7 @@ class Incident(Stored):
     def answerable(self) -> bool:
         """Whether there is still something for a reply to answer."""
         standing = self.message_state in (MessageState.POSTED, MessageState.EDITED)
-        return standing and self.status is not Status.DISMISSED and self.text is not None
+        return standing and self.deletable and self.status is not Status.DISMISSED and self.text is not None
 
     @property
     def timed_out(self) -> bool:

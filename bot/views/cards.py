@@ -9,8 +9,10 @@ from discord.utils import format_dt
 
 from bot.guild import access
 from bot.rules import policy
-from bot.rules.states import GRAVEST_FIRST, Appeal, Hold, MessageState, Redaction, ReplyState, Status
+from bot.rules.states import GRAVEST_FIRST, Appeal, Hold, MessageState, Redaction, ReplyState, Source, Status
+from bot.store.cases import Lately
 from bot.store.tables import AuditEntry, Card, Incident
+from bot.views import talk
 from bot.views.controls import Button, Menu, button, menu, rows
 from bot.views.excerpts import excerpt, whole
 from bot.views.text import CERTAINTY, HOLDS, TITLES, clip, counted, one_line, plain
@@ -26,6 +28,12 @@ MESSAGE_NOTES = {
     MessageState.CLEANED: "since edited, and the new text is not flagged",
     MessageState.DELETED: "deleted",
 }
+SOURCES = {
+    Source.APP: "through an app of their own",
+    Source.WEBHOOK: "through a webhook",
+    Source.FILE: "with the start of its text file",
+    Source.THREAD_NAME: "the name of a thread that they own",
+}
 REDACTIONS = {Redaction.EXPIRED: "*The text has expired.*", Redaction.ERASED: "*Erased at its author's request.*"}
 REPLY_HEADINGS = {
     ReplyState.DRAFT: "Draft reply, not sent",
@@ -37,7 +45,9 @@ SUMMARY_CAUSES = {Hold.BURST: "Burst", Hold.BUDGET: "Over the hourly card budget
 NO_ACCESS = "*Hidden, as you cannot read that channel.*"
 
 
-def for_log(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildChannel) -> Rendered:
+def for_log(
+    card: Card, incidents: Sequence[Incident], log: discord.abc.GuildChannel, lately: Lately | None
+) -> Rendered:
     """A card for the log channel, without the text that some of its readers may not see."""
     if card.summary:
         return _summary(card, incidents, log)
@@ -46,22 +56,25 @@ def for_log(card: Card, incidents: Sequence[Incident], log: discord.abc.GuildCha
     hidden = outsider and f"*Hidden, as {outsider} can read this log but not that channel.*"
     if _is_unfit_to_show(incident):
         hidden = "*Hidden, given what it may be.*"
-    embed = _embed(incident, hidden, EXCERPT)
+    embed = _embed(incident, hidden, EXCERPT, lately)
     return embed, rows(*controls(incident, more=bool(pages_beyond(incident, embed))))
 
 
-def for_member(incident: Incident, reader: discord.Member) -> discord.Embed:
+def for_member(incident: Incident, reader: discord.Member, lately: Lately | None) -> discord.Embed:
     """An incident in full, for one moderator's eyes."""
-    return _embed(incident, None if access.can_read(reader, incident) else NO_ACCESS, DESCRIPTION_LIMIT)
+    hidden = None if access.can_read(reader, incident) else NO_ACCESS
+    return _embed(incident, hidden, DESCRIPTION_LIMIT, lately, notes=reader.id != incident.author_id)
 
 
 def pages_beyond(incident: Incident, card: discord.Embed) -> list[discord.Embed]:
-    """Each version of the message that a card does not show whole, in full."""
+    """Each version of the message that a card does not show whole, in full, and so for the talk around it."""
     shown = [
         *(card.description or "").splitlines()[1:],
         *(line for one in card.fields for line in str(one.value).splitlines()),
     ]
     texts = [whole(text) for text in filter(None, [incident.text, *incident.other_versions])]
+    said = [talk.spoken(line, None) for lines in talk.around(incident) for line in lines]
+    conversation = [] if set(said) <= set(shown) else _paged(said)
     return [
         discord.Embed(
             title=f"#{incident.number} · {'Another version' if index else 'The whole text'}", description=page
@@ -69,7 +82,16 @@ def pages_beyond(incident: Incident, card: discord.Embed) -> list[discord.Embed]
         for index, text in enumerate(texts)
         if f"> {text}" not in shown
         for page in textwrap.wrap(text, DESCRIPTION_LIMIT)
-    ]
+    ] + [discord.Embed(title=f"#{incident.number} · The conversation", description=page) for page in conversation]
+
+
+def _paged(lines: Sequence[str]) -> list[str]:
+    pages = [""]
+    for line in lines:
+        if len(pages[-1]) + len(line) >= DESCRIPTION_LIMIT:
+            pages.append("")
+        pages[-1] += f"{line}\n"
+    return pages
 
 
 def controls(incident: Incident, *, more: bool = False, origin: str = "") -> list[list[Button]]:
@@ -97,13 +119,19 @@ def controls(incident: Incident, *, more: bool = False, origin: str = "") -> lis
             send = press("Send reply", "send", ButtonStyle.primary)
             answers = [send, press("Edit reply", "edit"), press("Redraft", "redraft")]
 
-    sanctions = []
+    sanctions, liable = [], not policy.is_spared(incident.category) and incident.source is not Source.WEBHOOK
     if incident.status is not Status.DISMISSED:
-        if incident.message_state is not MessageState.DELETED:
+        if incident.deletable:
             sanctions.append(press("Delete message", "delete", ButtonStyle.danger))
-        if not incident.timed_out and not policy.is_spared(incident.category):
+        if liable and not incident.timed_out:
             sanctions.append(press("Time out", "timeout", ButtonStyle.danger))
-    return [verdicts, answers, sanctions]
+        if liable and not incident.warned_at:
+            sanctions.append(press("Warn", "warn"))
+    return [
+        verdicts,
+        answers,
+        sanctions + [press("Record", "record")] * liable + [press("Note", "note")] * bool(incident.text),
+    ]
 
 
 def opener(incident_id: int) -> discord.ui.View:
@@ -122,7 +150,7 @@ def headline(incident: Incident) -> str:
         return "Possible pile-on or needling"
     if incident.level:
         return f"{CERTAINTY[incident.level]} {TITLES[incident.category]}"
-    return "Reported message"
+    return "Watched phrase" if incident.category is Category.WATCHED else "Reported message"
 
 
 def standing(incident: Incident) -> str:
@@ -131,7 +159,7 @@ def standing(incident: Incident) -> str:
 
 def list_entry(incident: Incident, *, readable: bool, dated: bool = False) -> str:
     """Two short lines, for summaries and lists."""
-    notes = [headline(incident), f"<@{incident.author_id}>"]
+    notes = [headline(incident), _who(incident)]
     if dated:
         notes.append(format_dt(incident.created_at, "R"))
     if standing(incident) != Status.OPEN:
@@ -164,9 +192,13 @@ def history_line(entry: AuditEntry) -> str:
     return f"{format_dt(entry.created_at, 'R')} {actor} {entry.what}"
 
 
-def _embed(incident: Incident, hidden: str | None, limit: int) -> discord.Embed:
-    facts = [f"<@{incident.author_id}> in <#{incident.channel_id}>", f"[Jump to message]({incident.jump_url})"]
-    facts += filter(None, ["forwarded" * incident.forwarded, MESSAGE_NOTES.get(incident.message_state)])
+def _embed(
+    incident: Incident, hidden: str | None, limit: int, lately: Lately | None, notes: bool = True
+) -> discord.Embed:
+    facts = [f"{_who(incident)} in <#{incident.channel_id}>", f"[Jump to message]({incident.jump_url})"]
+    source = SOURCES.get(incident.source or Source.MESSAGE)
+    facts += filter(None, ["forwarded" * incident.forwarded, source, MESSAGE_NOTES.get(incident.message_state)])
+    before, after = talk.around(incident)
     title = f"#{incident.number} · {headline(incident)}"
     embed = discord.Embed(
         title=title if standing(incident) == Status.OPEN else f"{title} · {standing(incident)}",
@@ -180,18 +212,31 @@ def _embed(incident: Incident, hidden: str | None, limit: int) -> discord.Embed:
     fields = [
         ("Other flagged versions", not hidden and "\n".join(versions)),
         ("In answer to", not hidden and incident.post and f"> {plain(incident.post, min(limit // 3, 600))}"),
+        ("Said before", not hidden and talk.field(before, newest=True)),
+        ("Said since", not hidden and talk.field(after, newest=False)),
         ("Why", _why(incident, hidden=bool(hidden))),
+        ("Their last 30 days", lately is not None and talk.describe_lately(lately)),
+        ("Notes", not hidden and notes and "\n".join(talk.notes(incident, 2, 150))),
         _reply_field(incident, hidden=bool(hidden)),
         ("Appeal", not hidden and incident.appeal_text and f"> {plain(incident.appeal_text, 600)}"),
         ("History", clip("\n".join(map(history_line, incident.history[-HISTORY_LINES:])), 700)),
     ]
     for name, value in fields:
-        if value:
+        if value and len(embed) + len(name) + len(value) <= EMBED_LIMIT - EXCERPT:
             embed.add_field(name=name, value=value, inline=False)
     room = min(limit, min(EMBED_LIMIT - len(embed), DESCRIPTION_LIMIT - len(embed.description or "")) - len("\n> "))
     body = REDACTIONS[incident.redaction] if incident.redaction else hidden or f"> {_excerpt(incident, room)}"
     embed.description = f"{embed.description}\n{body}"
     return embed
+
+
+def _who(incident: Incident) -> str:
+    """A webhook's id is nobody's."""
+    return (
+        plain(incident.author_name or "Someone", 80)
+        if incident.source is Source.WEBHOOK
+        else f"<@{incident.author_id}>"
+    )
 
 
 def _is_unfit_to_show(incident: Incident) -> bool:
@@ -209,10 +254,13 @@ def _gravest_versions(incident: Incident) -> list[str]:
 
 
 def _why(incident: Incident, *, hidden: bool) -> str:
+    if incident.category is Category.WATCHED:
+        phrases = [] if hidden else [f"“{plain(one, 40)}”" for one in (incident.words or "").splitlines()[:5]]
+        return f"This server watches for {', '.join(phrases) or 'a phrase in it'}."
     if incident.level is None:
         return "A safety check flagged it." if incident.risks else "No detector flagged it."
     if incident.finding.pile_on:
-        return "It is one of several put-downs aimed at the same member. Jump to it, and read the messages before."
+        return "It is one of several put-downs aimed at the same member."
     why = TITLES[incident.kind].capitalize()
     if labels := [label for label in incident.labels if label != "other"]:
         why += f" ({'target: ' * (incident.category is Category.HATE)}{', '.join(labels)})"

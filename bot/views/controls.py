@@ -15,18 +15,21 @@ from engine import EngineError
 AnyInteraction = discord.Interaction[Any]
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[None]])
 _handlers: dict[str, Callable[..., Awaitable[None]]] = {}
+_in_private: set[str] = set()
 
 log = logging.getLogger(__name__)
 
 
-def on_press(verb: str) -> Callable[[Handler], Handler]:
+def on_press(verb: str, *, in_private: bool = False) -> Callable[[Handler], Handler]:
     """Register what a control does. It gets the interaction, the control's arguments and any choice, as strings.
 
-    Anyone who can see a control can press it, so each handler checks the presser itself.
+    Anyone who can see a control can press it, so each handler checks the presser itself. Only one that is
+    `in_private` works in a direct message too.
     """
 
     def register(handler: Handler) -> Handler:
         _handlers[verb] = handler
+        _in_private.update([verb] * in_private)
         return handler
 
     return register
@@ -129,7 +132,7 @@ async def tell_error(interaction: AnyInteraction, error: BaseException) -> None:
 async def _dispatch(interaction: AnyInteraction, custom_id: str, *chosen: str) -> None:
     _, verb, *arguments = custom_id.split(":")
     try:
-        if verb not in _handlers or interaction.guild is None:
+        if verb not in _handlers or (interaction.guild is None and verb not in _in_private):
             raise Refusal("This button no longer works. Please run the command again.")
         await _handlers[verb](interaction, *arguments, *chosen)
     except Exception as error:  # discord.py would only log it, and the presser would be left waiting.

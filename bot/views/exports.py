@@ -4,10 +4,12 @@ import csv
 import io
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bot.store.tables import Incident
+from bot.views.text import CERTAINTY
+from engine import Sensitivity
 
 Row = dict[str, Any]
 
@@ -20,7 +22,8 @@ _NOT_TEXT = re.compile(rf"{_FORMULA}|[\t\r\n]|\d{{12,}}$")
 _INNER_FORMULA = re.compile(rf"(?<=[;\t\r\n])(?={_FORMULA})")
 
 
-def row(incident: Incident, *, readable: bool) -> Row:
+def row(incident: Incident, *, readable: bool, names: Mapping[int, str] = {}) -> Row:
+    """`names` are those of channels and moderators, by id. New columns go last, for programs that count them."""
     texts = {
         "text": incident.text,
         "post": incident.post,
@@ -47,7 +50,21 @@ def row(incident: Incident, *, readable: bool) -> Row:
         "link": incident.jump_url,
         "text_withheld": incident.redaction or (None if readable else "no_access"),
         **(texts if readable else dict.fromkeys(texts)),
+        "certainty": certainty(incident),
+        "author_name": incident.author_name,
+        "channel_name": names.get(incident.channel_id) if readable else None,
+        "reviewer_name": names.get(incident.reviewer_id or 0),
+        "warned": incident.warned_at is not None,
+        "enforced": incident.enforced_at is not None,
+        "conversation": [f"{line['name']}: {line['text']}" for line in incident.talk or ()] if readable else None,
+        "notes": [note["text"] for note in incident.notes or ()] if readable else None,
     }
+
+
+def certainty(incident: Incident) -> str | None:
+    if incident.grounds or incident.level is Sensitivity.LOW:
+        return "clear"
+    return "possible" if incident.risks else incident.level and CERTAINTY[incident.level].lower()
 
 
 def size(entry: Row, format: str = "json") -> int:
@@ -69,7 +86,7 @@ def as_csv(table: Sequence[Row]) -> io.BytesIO:
 
 def _cell(name: str, value: object) -> object:
     if isinstance(value, list):
-        value = ("\n\n" if name == "other_versions" else " ").join(value)
+        value = ("\n\n" if name in ("other_versions", "conversation", "notes") else " ").join(value)
     if not isinstance(value, str):
         return value
     return "'" * bool(_NOT_TEXT.match(value)) + _INNER_FORMULA.sub("'", value)

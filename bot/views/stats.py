@@ -1,12 +1,15 @@
 """Statistics in words and as a chart."""
 
 import io
+from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 
+from bot.rules import policy
+from bot.rules.settings import GuildSettings
 from bot.rules.states import Appeal, Status
 from bot.store.reports import Stats
-from bot.views.text import TITLES, counted
-from engine import Category
+from bot.views.text import CERTAINTY, TITLES, counted
+from engine import Category, Sensitivity
 
 
 def describe_stats(stats: Stats) -> str:
@@ -28,6 +31,25 @@ def describe_stats(stats: Stats) -> str:
         "Most in " + ", ".join(f"<#{id_}> ({count:,})" for id_, count in stats.by_channel.most_common(3)) + "."
     )
     return "\n".join(lines)
+
+
+def advice(stats: Stats, settings: GuildSettings, lineage: Callable[[int], Sequence[int]]) -> list[str]:
+    """Settings that the verdicts speak for."""
+    banter = [
+        id_
+        for id_ in policy.banter_channels(stats.attacks_by_channel)
+        if Category.AD_HOMINEM not in settings.rules(lineage(id_)).checks_off
+    ]
+    lines = [
+        f"Most attacks in <#{id_}> were dismissed. If they are play, use `/settings banter` there." for id_ in banter
+    ]
+    now, missed = settings.rules().sensitivity, stats.by_status[Category.REPORT, Status.CONFIRMED]
+    if better := policy.better_sensitivity(now, stats.by_level, missed):
+        why = "Nearly all cards were right, and members reported abuse that got none"
+        if list(Sensitivity).index(better) < list(Sensitivity).index(now):
+            why = f"Most cards that were only {CERTAINTY[now].lower()} were dismissed"
+        lines.append(f"{why}. Try `/settings sensitivity` at **{better}**.")
+    return lines
 
 
 def draw_chart(stats: Stats, first: date, last: date) -> io.BytesIO:

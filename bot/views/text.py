@@ -24,6 +24,9 @@ SENSITIVITIES = {
 HOLDS = {
     Hold.REPORTED: "Reports are for a moderator to answer.",
     Hold.RISK: "This needs a person, not a bot.",
+    Hold.WATCHED: "A watched phrase is for a moderator to judge.",
+    Hold.INDIRECT: "The words stand in an app's answer, a file or a thread's name.",
+    Hold.DISMISSED_BEFORE: "A moderator has dismissed the same text before.",
     Hold.FORWARDED: "It is a forward, so the words may not be this member's.",
     Hold.QUOTED: "It has abuse in a quote or in code, so the words may not be this member's.",
     Hold.QUESTION: "It is a question to Parley, so it may only be describing abuse.",

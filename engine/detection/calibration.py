@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from engine.categories import Category, Risk
+from engine.categories import CATEGORIES, Category, Risk
 from engine.detection.outputs import AD_HOMINEM, HATE, INDEX, TARGETS, TYPES
 from engine.types import Detection, EngineError, Scores, Sensitivity
 
+_FAR_PAST = 1.5
 _JUDGED_RISKS = [category for category in Category if category.traits.safety and category.traits.heads]
 
 
@@ -101,4 +102,6 @@ class Calibration:
         attack = max(logits[INDEX[AD_HOMINEM]], medium + self.margin(Category.SEXUAL_HARASSMENT, logits))
         if Risk.THREAT in found and not hate.flagged(Sensitivity.MEDIUM):
             attack = max(attack, medium)
-        return Scores(self.ad_hominem.detection(attack, sure[INDEX[AD_HOMINEM]], named(logits, TYPES)), hate, found)
+        attacks = self.ad_hominem.detection(attack, sure[INDEX[AD_HOMINEM]], named(logits, TYPES))
+        clear = tuple(risk for risk in found if self.margin(CATEGORIES[risk], sure) >= _FAR_PAST)
+        return Scores(attacks, hate, found, clear_risks=clear)

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
-_LEET = {"0": "o", "1": "il", "3": "e", "4": "a", "5": "s", "7": "t", "@": "a", "$": "s", "!": "i", "|": "il"}
+LEET = {"0": "o", "1": "il", "3": "e", "4": "a", "5": "s", "7": "t", "@": "a", "$": "s", "!": "i", "|": "il"}
 _SPACED = re.compile(r"(?<![\w'*@$])(?:[a-z0-9@$][ .\-_*/~,]{1,3}){2,}[a-z0-9](?![\w'*])")
 _TOKEN = re.compile(r"[a-z0-9@$][a-z0-9@$!|*#._-]*[a-z0-9$*]")
 _PIECE = re.compile(r"[^._-]+")
@@ -18,7 +18,7 @@ _STRETCH = re.compile(r"([a-z])\1{2,}")
 _STRUNG = re.compile(r"(?<![\w'.-])[a-z']+,?(\. ?|[_+-]| +:[a-z][a-z -]*: +)[a-z']+(?:,?\1[a-z']+){2,}(?![\w'])")
 """Four words or more, with the same mark or emoji between them."""
 _ENDING = re.compile("(e?s|e?d|ing|ly|ers?)$")
-_LEAST_SLIP, _LEAST_RUN, _LONGEST_RUN = 5, 9, 80
+LEAST_SLIP, _LEAST_RUN, _LONGEST_RUN = 5, 9, 80
 """Letters in a word that is respelled, and in one that is split."""
 _FAMILIAR_COST, _COMMON_COST = 12.0, 9.0
 """Negative log frequencies: of a word that a slip may stand for, and of one that is too common to be a name."""
@@ -66,7 +66,7 @@ class Lexicon:
     def _mend(self, token: str) -> str:
         """An unknown word as the known one that it is one slip from, or as the sentence that it runs together."""
         stem = _ENDING.sub("", token)
-        if not _LEAST_SLIP <= len(token) <= _LONGEST_RUN or (len(stem) > 3 and {stem, f"{stem}e"} & self._cost.keys()):
+        if not LEAST_SLIP <= len(token) <= _LONGEST_RUN or (len(stem) > 3 and {stem, f"{stem}e"} & self._cost.keys()):
             return token
         cuts = [(token[:at], token[at:]) for at in range(1, len(token))] if len(token) < _MAX_WORD else []
         swapped = [start + end[1] + end[0] + end[2:] for start, end in cuts if len(end) > 1]
@@ -83,7 +83,7 @@ class Lexicon:
         letters = re.sub(r"[ .\-_*/~,]", "", match[0])
         if sum(map(str.isalpha, letters)) < 0.6 * len(letters):
             return match[0]
-        words = self._segment("".join(_LEET.get(char, char)[0] for char in letters))
+        words = self._segment("".join(LEET.get(char, char)[0] for char in letters))
         return " ".join(words) if len(letters) > 2 * len(words) else match[0]
 
     def _segment(self, letters: str) -> list[str]:
@@ -115,10 +115,10 @@ class Lexicon:
         if sum(map(str.isalpha, token)) < (1 if "*" in token else 2):
             return None
         if "*" in token or "#" in token:
-            pattern = "".join("." if char in "*#" else f"[{re.escape(_LEET.get(char, char))}]" for char in token)
+            pattern = "".join("." if char in "*#" else f"[{re.escape(LEET.get(char, char))}]" for char in token)
             if match := re.search(f"^{pattern}$", self._rude, re.MULTILINE):
                 return match[0]
-        options = [_LEET.get(char, char) for char in token if char not in "*._-"]
+        options = [LEET.get(char, char) for char in token if char not in "*._-"]
         return self._commonest(
             ["".join(chars) for chars in itertools.islice(itertools.product(*options), _MAX_SPELLINGS)]
         )

@@ -1,6 +1,7 @@
 import importlib.util
 import logging
 import os
+import re
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,7 +27,7 @@ def config(tmp_path: Path) -> Config:
 
 @pytest.fixture
 async def new_server(config: Config, caplog: pytest.LogCaptureFixture) -> AsyncIterator[Server]:
-    """A server before `/setup`. A logged error, a ping, or an answer that is missing or public fails the test."""
+    """A server before `/setup`. A logged error, a stray ping, or an answer that is missing or public fails it."""
     async with simulate(config) as server:
         yield server
     backend = server.env.backend
@@ -35,7 +36,9 @@ async def new_server(config: Config, caplog: pytest.LogCaptureFixture) -> AsyncI
         assert not interaction.loading
     for message in (message for channel in backend.messages.values() for message in channel.values()):
         if message.author_id == backend.bot_user.id:
-            assert not (message.ping_user_ids or message.ping_role_ids or message.mention_everyone)
+            pinged = [*(f"<@{id_}>" for id_ in message.ping_user_ids), *(f"<@&{id_}>" for id_ in message.ping_role_ids)]
+            meant = re.match(r"<@&\d+>|<@\d+>(?= A moderator has warned)", message.content)
+            assert set(pinged) <= {meant and meant[0]} and not message.mention_everyone
             assert message.is_ephemeral or message.interaction_metadata is None
     assert [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR or record.exc_info] == []
 

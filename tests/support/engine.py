@@ -13,11 +13,13 @@ ATTACKS = {
 }
 HATE = {"vermin": Detection(0.99, Sensitivity.LOW, ("origin",))}
 RISKS = {"hurt you": Risk.THREAT, "end it all": Risk.SELF_HARM, "underage": Risk.MINOR_SEXUAL}
+RISKS["send photos"] = Risk.SEXUAL_HARASSMENT
 INTENTS = {
     "end it all": Intent.DISTRESS,
     "the rope": Intent.DISTRESS,
     "hurt you": Intent.THREAT,
     "how do i report": Intent.REPORT,
+    "the rules": Intent.RULES,
     "vermin": Intent.BAIT,
     "dictator": Intent.BAIT,
     "idiot": Intent.OTHER,
@@ -41,7 +43,8 @@ def judge(message: Message) -> Scores:
         return Scores(ATTACKS["clueless"], pile_on=pile_on)
     if any(PLAY in turn.text for turn in message.after):
         return Scores(replace(attack, level=Sensitivity.MEDIUM), play=True)
-    return Scores(attack, first(HATE), risks, text.startswith(">"), intent if message.to_parley else None)
+    clear = () if "maybe" in text else risks
+    return Scores(attack, first(HATE), risks, text.startswith(">"), intent if message.to_parley else None, (), clear)
 
 
 class FakeEngine:

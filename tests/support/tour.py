@@ -6,7 +6,7 @@ from bot.store.tables import Incident
 from tests.support.server import Server
 
 FOR_MEMBERS = {"help", "appeal", "privacy show", "privacy export", "privacy erase", "Report message"}
-MEMBERS_CONTROLS = {"erase", "appeal", "mistake"}
+MEMBERS_CONTROLS = {"erase", "appeal", "mistake", "outcome"}
 MENUS = ("Check message", "Report message")
 
 
@@ -33,6 +33,14 @@ def commands(server: Server) -> dict[str, dict[str, Any]]:
         "settings caps": {"member": 9},
         "settings retention": {"days": 9},
         "settings digest": {"on": True},
+        "settings alerts": {"role": server.mods},
+        "settings enforce": {"action": "delete", "after": 9},
+        "settings watch": {"phrase": "free nitro"},
+        "settings unwatch": {"phrase": "free nitro"},
+        "settings webhooks": {"checked": True},
+        "settings chat": {"enabled": False},
+        "settings crisis": {"text": "Please call 116 123."},
+        "settings rules": {"link": "https://example.org/rules"},
     }
 
 
@@ -41,6 +49,10 @@ def controls(incident: Incident) -> dict[str, tuple[object, ...]]:
     one, all_ = (incident.id, ""), (incident.card_id, incident.id)
     return {
         **dict.fromkeys(("open", "back", "retract", "edit", "send", "redraft", "confirm", "reopen", "timeout"), one),
+        **dict.fromkeys(("warn", "note", "record"), one),
+        "alert-role": (1,),
+        "enforce-undo": ("off", 2, "1111", ""),
+        "outcome": (incident.id,),
         "timeout-for": (*one, 10),
         "next": (incident.id, "queue"),
         "page": (0, *[""] * 6),

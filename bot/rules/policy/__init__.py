@@ -1,9 +1,11 @@
 """Every "should Parley...?". Pure functions: no clock, database, model or Discord."""
 
+from bot.rules.policy.advice import banter_channels, better_sensitivity
 from bot.rules.policy.aftermath import (
     MISTAKES_PER_DAY,
     REPORTS_PER_HOUR,
     EditEffect,
+    alert_kind,
     appeal_refusal,
     burst_stops,
     decide_report,
@@ -12,8 +14,10 @@ from bot.rules.policy.aftermath import (
     is_mistake,
     is_spared,
     needs_notice,
+    same_alert,
     steps_back,
 )
+from bot.rules.policy.enforcement import RECORD_SPAN, Case, calls_for_sanction, timeout_length
 from bot.rules.policy.incoming import (
     SUMMARY_SIZE,
     assess,
@@ -42,17 +46,23 @@ __all__ = [
     "BURST_SIZE",
     "BURST_WINDOW",
     "MISTAKES_PER_DAY",
+    "RECORD_SPAN",
     "REPORTS_PER_HOUR",
     "SUMMARY_SIZE",
     "Answered",
+    "Case",
     "Decision",
     "EditEffect",
     "Finding",
     "Situation",
     "Usage",
+    "alert_kind",
     "appeal_refusal",
     "assess",
+    "banter_channels",
+    "better_sensitivity",
     "burst_stops",
+    "calls_for_sanction",
     "decide",
     "decide_report",
     "edit_effect",
@@ -72,8 +82,10 @@ __all__ = [
     "may_post",
     "needs_notice",
     "reply_kind",
+    "same_alert",
     "situation",
     "steps_back",
+    "timeout_length",
     "wants_chat",
     "wants_explanation",
 ]

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from bot.rules.policy.values import BURST_SIZE, Decision, Finding
 from bot.rules.settings import Caps, Mode
-from bot.rules.states import Appeal, Hold, ReplyState, Status
-from engine import Category, Sensitivity
+from bot.rules.states import EMERGENCIES, Appeal, Hold, ReplyState, Status
+from engine import CATEGORIES, Category, Sensitivity
 
 MISTAKES_PER_DAY = 3
 REPORTS_PER_HOUR = 5
@@ -63,6 +63,16 @@ def needs_notice(kind: Category, author_id: int, neighbours: Iterable[tuple[Cate
     """
     authors = {author for other, author in neighbours if other is kind}
     return kind.traits.safety is not None and (author_id not in authors if kind.traits.needs_care else not authors)
+
+
+def alert_kind(finding: Finding) -> Category | None:
+    """Its gravest emergency, if it has one."""
+    found = [CATEGORIES[risk] for risk in (*finding.risks, finding.category) if risk in EMERGENCIES]
+    return max(found, key=lambda one: one.traits.gravity, default=None)
+
+
+def same_alert(one: Category | None, other: Category | None) -> bool:
+    return one is other or bool(one and other and one.traits.needs_care and other.traits.needs_care)
 
 
 def burst_stops(decision: Decision, *, same_author: bool, comforted: bool) -> bool:

@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from bot.rules.context import Context
+from bot.rules.policy.enforcement import grounds
 from bot.rules.policy.speech import caring_hold, first_hold, is_capped
 from bot.rules.policy.values import BURST_SIZE, PILE_ON, Answered, Decision, Finding, Situation, Usage
 from bot.rules.settings import Caps, ChannelSettings, GuildSettings, Mode
-from bot.rules.states import Hold
+from bot.rules.states import Hold, Source
 from engine import CATEGORIES, Category, Intent, Kind, Risk, Scores, Sensitivity
 
 BURST_SHARE = 3
@@ -38,7 +39,7 @@ def is_fresh_edit(edited_at: datetime | None, now: datetime) -> bool:
 def may_be_provoked(context: Context, finding: Finding) -> bool:
     """Whether the post that it answers is worth scoring. Answering oneself is no excuse."""
     answers_another = bool(context.post) and context.post_author_id != context.author_id
-    return finding.category is Category.AD_HOMINEM and answers_another
+    return finding.level is not None and answers_another
 
 
 def may_be_play(finding: Finding) -> bool:
@@ -90,10 +91,16 @@ def card_share(caps: Caps) -> int:
     return -(-caps.cards // 3)
 
 
-def assess(scores: Scores, rules: ChannelSettings) -> Finding | None:
-    """Apply a channel's sensitivity and switches to the scores. None means calm talk."""
+def assess(scores: Scores, rules: ChannelSettings, watched: tuple[str, ...] = ()) -> Finding | None:
+    """Apply a channel's sensitivity and switches to the scores, given the `watched` phrases that the message holds.
+
+    None means calm talk.
+    """
     risks = tuple(risk for risk in scores.risks if risk not in rules.checks_off)
-    found = partial(Finding, risks=risks, quoted=scores.quoted, intent=scores.intent)
+    clear = tuple(risk for risk in scores.clear_risks if risk in risks)
+    found = partial(
+        Finding, risks=risks, quoted=scores.quoted, intent=scores.intent, clear_risks=clear, watched=watched
+    )
     if scores.intent is Intent.DISTRESS:  # Whatever abuse it describes or quotes is not the writer's.
         return found(Category.SELF_HARM if Risk.SELF_HARM in scores.risks else Category.DISTRESS)
     # Quoted abuse is never a clear case, and quoting must not be a way to hide it.
@@ -104,15 +111,27 @@ def assess(scores: Scores, rules: ChannelSettings) -> Finding | None:
     types = tuple(label for label in attack.labels or ("other",) if label not in rules.checks_off)
     if attack.flagged(sensitivity) and Kind.AD_HOMINEM not in rules.checks_off and types:
         return found(Category.AD_HOMINEM, attack.level, attack.score, (*types, *[PILE_ON] * bool(scores.pile_on)))
-    return found(CATEGORIES[risks[0]]) if risks else None
+    return found(CATEGORIES[risks[0]]) if risks else found(Category.WATCHED) if watched else None
 
 
 def decide(
-    context: Context, finding: Finding, rules: ChannelSettings, situation: Situation, *, provoked: bool
+    context: Context,
+    finding: Finding,
+    rules: ChannelSettings,
+    situation: Situation,
+    *,
+    provoked: bool,
+    retort: bool = False,
+    dismissed_before: bool = False,
 ) -> Decision:
-    """Choose an incident's card and reply. `provoked` says that the post it answers is itself flagged."""
+    """Choose an incident's card and reply.
+
+    `provoked` says that the post it answers is itself flagged, and `retort` that it may be answering abuse without
+    being a reply to it.
+    """
     burst = situation.recent_incidents + situation.own_incidents + 1 >= BURST_SIZE
     raid = situation.recent_incidents + min(situation.own_incidents + 1, BURST_SHARE) >= BURST_SIZE
+    raid &= finding.category is not Category.WATCHED
     if finding.intent is Intent.DISTRESS:
         return Decision(caring_hold(context, rules, situation), burst, raid, caring=True)
     spent = situation.cards >= situation.caps.cards or situation.own_cards >= card_share(situation.caps)
@@ -122,7 +141,10 @@ def decide(
         Hold.BURST: burst,
         Hold.BUDGET: over_budget,
         Hold.RISK: bool(finding.risks),
+        Hold.WATCHED: finding.category is Category.WATCHED,
         Hold.FORWARDED: context.forwarded,
+        Hold.INDIRECT: context.source in (Source.APP, Source.FILE, Source.THREAD_NAME),
+        Hold.DISMISSED_BEFORE: dismissed_before,
         Hold.QUESTION: finding.intent is not None and finding.intent.asks_about_parley,
         Hold.QUOTED: finding.quoted,
         Hold.OBSERVE: rules.mode is Mode.OBSERVE,
@@ -137,4 +159,5 @@ def decide(
         Hold.LATE: context.late,
         Hold.CAPPED: is_capped(situation.usage, situation.caps, situation.caps.server),
     }
-    return Decision(first_hold(holds), burst or over_budget, raid)
+    may_act = grounds(context, finding, provoked=provoked or retort, dismissed_before=dismissed_before)
+    return Decision(first_hold(holds), burst or over_budget, raid, grounds=may_act)

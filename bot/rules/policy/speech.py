@@ -24,7 +24,9 @@ def wants_chat(context: Context, scores: Scores, *, flagged: bool) -> bool:
     return context.said_to_parley is not None and (not flagged or _asks(scores))
 
 
-def may_chat(context: Context, scores: Scores, rules: ChannelSettings, situation: Situation) -> bool:
+def may_chat(
+    context: Context, scores: Scores, rules: ChannelSettings, situation: Situation, *, small_talk: bool = True
+) -> bool:
     """Whether to answer a mention outside an incident.
 
     Chat gets half of the server's cap, so that it cannot use up moderation's.
@@ -34,6 +36,7 @@ def may_chat(context: Context, scores: Scores, rules: ChannelSettings, situation
     calm = scores.kind(rules.sensitivity) is Kind.CHAT and not scores.risks
     return (
         context.said_to_parley is not None
+        and (small_talk or _asks(scores) or scores.intent is Intent.SAD or not context.said_to_parley)
         and not (context.answers_parley or context.late)
         and (calm or _asks(scores) or (scores.intent is Intent.BAIT and not scores.risks))
         and not (context.has_media and scores.intent is Intent.SMALL_TALK)  # The picture could be anything.
@@ -82,6 +85,8 @@ def wants_explanation(finding: Finding) -> Kind | None:
     """Whose words a card shows. `CHAT` stands for the risks'."""
     if finding.risks:
         return Kind.CHAT
+    if finding.pile_on:
+        return None
     return Kind(finding.category) if finding.level else None
 
 

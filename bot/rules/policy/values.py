@@ -25,6 +25,8 @@ class Finding:
     risks: tuple[str, ...] = ()
     quoted: bool = False
     intent: Intent | None = None
+    clear_risks: tuple[str, ...] = ()
+    watched: tuple[str, ...] = ()
 
     @property
     def pile_on(self) -> bool:
@@ -80,6 +82,8 @@ class Decision:
     """Whether a burst is more than one member's, and so stops the replies to everyone."""
     caring: bool = False
     """Whether the reply is the caring line, which needs no draft."""
+    grounds: tuple[str, ...] = ()
+    """The kinds for which Parley may act by itself."""
 
     @property
     def draft(self) -> bool:

@@ -1,5 +1,6 @@
 """`/appeal` and "This was a mistake"."""
 
+import pytest
 import simcord
 
 from bot.rules.states import Appeal, Status
@@ -100,3 +101,19 @@ async def test_an_edit_that_reopens_an_overturned_incident_can_be_appealed_afres
     listing = await own_list(server)
     assert "not reviewed yet" in shown(listing)
     assert len(options(listing)) == 1
+
+
+@pytest.mark.parametrize("asks", [True, False])
+async def test_a_member_can_appeal_in_private_and_is_told_the_outcome_only_if_they_ask(server: Server, asks) -> None:
+    await server.say("idiot")
+    await server.say("vermin", server.bob)
+    user = server.alice.user
+    listed = await user.slash("appeal")
+    assert "Test server" in shown(listed) and "vermin" not in shown(listed)
+    form = await user.select(answer(listed), [options(listed)[0].value])
+    lodged = await user.submit_modal(form, {"text": "It was a quote."})
+    if asks:
+        await user.click(answer(lodged), label="Tell me the outcome by direct message")
+    await server.press("Overturn", message=server.cards[0])
+    told = [one.content for one in user.dm_channel.history() if not one.flags.ephemeral]
+    assert told == ["Your appeal of #1 in **Test server** was accepted: it was a mistake."] * asks

@@ -27,7 +27,7 @@ async def test_a_verdict_shows_who_gave_it_and_can_be_reopened_across_restarts(s
     await server.press("Reopen", server.admin)
     assert f"{server.admin.mention} reopened it" in shown(server.card)
     await server.press("Dismiss")
-    assert (buttons(server.card), server.replies(), len(server.cards)) == (["Reopen"], [], 1)
+    assert (buttons(server.card), server.replies(), len(server.cards)) == (["Reopen", "Record", "Note"], [], 1)
 
 
 async def test_a_draft_waits_until_it_is_sent(suggesting: Server) -> None:
@@ -195,9 +195,9 @@ async def test_two_moderators_pressing_at_once_act_once(
 
 
 async def test_three_dismissed_replies_in_a_day_drop_the_channel_to_suggest(server: Server) -> None:
-    for wait in (86400, 0, 0, 0):
+    for number, wait in enumerate((86400, 0, 0, 0)):
         assert server.notices == []
-        await server.say("idiot")
+        await server.say(f"idiot {number}")
         await server.press("Dismiss")
         await server.env.advance_time(wait)
     assert f"switched {server.general.mention} to **suggest**" in server.notices[0].content

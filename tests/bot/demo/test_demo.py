@@ -75,3 +75,8 @@ async def test_a_slip_gets_a_hint_and_the_demo_goes_on() -> None:
     screen = await played(*hints, "still here")
     for hint in (*hints.values(), "alex: still here"):
         assert hint in screen
+
+
+async def test_the_night_shows_enforcement_and_an_alert() -> None:
+    screen = await played(":night", "kim: I will hurt you")
+    assert "You set enforcement" in screen and "deleted the message" in screen and "@Moderators Please look" in screen

@@ -93,7 +93,7 @@ async def test_one_incident_can_be_opened_and_judged_from_a_summary(summarised: 
     assert [option.description for option in options(server.card)] == ["alice", "bob", "alice"]
     copy = await server.mod.select(server.card, [options(server.card)[1].value])
     await server.press("Dismiss", message=copy)
-    assert buttons(copy) == ["Reopen"]
+    assert buttons(copy) == ["Reopen", "Record", "Note"]
     assert "2 to review" in shown(server.card)
     await server.press("Confirm all")
     assert await statuses(server) == [Status.CONFIRMED, Status.DISMISSED, Status.CONFIRMED]

@@ -23,7 +23,7 @@ async def add_incident(database: Database, guild_id: int = GUILD_ID) -> Incident
         if records.saved_settings is None:
             await records.save_settings(SETTINGS)
         guild, card = await records.guild(), Card(guild_id=guild_id, summary=False)
-        guild.last_number += 1
+        guild.last_number, guild.secret = guild.last_number + 1, TEXT
         records.session.add(card)
         await records.session.flush()
         ids = {"guild_id": guild_id, "message_id": guild_id + guild.last_number, "home_id": 2**62}
@@ -31,6 +31,8 @@ async def add_incident(database: Database, guild_id: int = GUILD_ID) -> Incident
             **ids,
             **dict.fromkeys(("text", "post", "words", "appeal_text", "reply_text", "author_name"), TEXT),
             versions=[{"text": TEXT, "kind": "ad_hominem"}],
+            talk=[{"message_id": 1, "author_id": 2**60, "name": TEXT, "text": TEXT}],
+            notes=[{"by": 2**60, "at": 0, "text": TEXT}],
             number=guild.last_number,
             card_id=card.id,
             channel_id=2**62,

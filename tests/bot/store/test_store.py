@@ -104,7 +104,7 @@ async def test_no_server_can_read_erase_or_purge_anothers_records(config: Config
         assert await records.count(Incident, reports.AWAITS_REVIEW) == 1
         with pytest.raises(Refusal, match="no such incident"):
             await records.incident(theirs.id)
-    assert await retention.erase(database, OTHER_GUILD_ID, theirs.author_id) == (1, 0)
+    assert await retention.erase(database, OTHER_GUILD_ID, theirs.author_id) == (1, 0, [])
     async with database.write(OTHER_GUILD_ID) as records:
         await records.purge()
 
