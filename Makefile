@@ -37,4 +37,4 @@ lint: install
 	.venv/bin/lint-imports
 
 kills: install
-	PARLEY_KILLS=100 .venv/bin/pytest -rP tests/bot/outbox/test_kills.py
+	PARLEY_KILLS=150 .venv/bin/pytest -rP tests/bot/outbox/test_kills.py

@@ -56,6 +56,18 @@ def demo(ctx: typer.Context) -> None:
 
 
 @app.command()
+def audit(
+    ctx: typer.Context,
+    files: Annotated[list[Path], typer.Argument(help="Exported chat: JSON, CSV or plain lines.")],
+    out: Annotated[Path, typer.Option(help="The page to write.")] = Path("report.html"),
+) -> None:
+    """Report what Parley would have done with exported chat. Needs no token."""
+    from bot.audit.files import audit_files
+
+    print(asyncio.run(audit_files(files, out, _config(ctx).engine)))
+
+
+@app.command()
 def backup(
     ctx: typer.Context,
     file: Annotated[Path | None, typer.Argument(help="The file to make; by default, one in data/backups.")] = None,

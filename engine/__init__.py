@@ -1,6 +1,7 @@
 """Parley's inference engine: text in, typed results out. Only the names below are public."""
 
 from engine.categories import AD_HOMINEM_TYPES, CARING_LINE, CATEGORIES, Category, Risk
+from engine.records import FileMessage, open_messages
 from engine.serving import open_engine
 from engine.text.phrases import find_phrases
 from engine.types import (
@@ -41,6 +42,7 @@ __all__ = [
     "EngineSettings",
     "EngineStatus",
     "EngineUnavailableError",
+    "FileMessage",
     "Intent",
     "Kind",
     "Message",
@@ -52,4 +54,5 @@ __all__ = [
     "Turn",
     "find_phrases",
     "open_engine",
+    "open_messages",
 ]

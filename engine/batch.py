@@ -7,13 +7,14 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from rich.console import Console
 from rich.progress import Progress
 
 from engine.generation.steering import check_tones
-from engine.records import read_records
+from engine.records import FileMessage, MessageFile, open_messages
 from engine.serving import open_engine
 from engine.tables import print_table
 from engine.types import (
@@ -24,6 +25,7 @@ from engine.types import (
     EngineSettings,
     Kind,
     ReplyRequest,
+    Scores,
     Sensitivity,
 )
 
@@ -55,12 +57,7 @@ def parse_tones(text: str) -> dict[str, float]:
 
 @asynccontextmanager
 async def _engine(settings: EngineSettings, replies: bool) -> AsyncIterator[Engine]:
-    if replies or settings.url:
-        engine = await open_engine(settings)
-    else:
-        from engine.serving import local
-
-        engine = await local.start(settings, lazy=True)
+    engine = await open_engine(settings, replies=replies)
     try:
         yield engine
         for fault in (await engine.status()).faults:
@@ -69,19 +66,21 @@ async def _engine(settings: EngineSettings, replies: bool) -> AsyncIterator[Engi
         await engine.close()
 
 
-def _chunks(count: int, size: int, description: str) -> Iterator[range]:
-    """Indices a chunk at a time, with a bar on standard error if that is a terminal."""
+def _chunks(file: MessageFile, size: int, description: str) -> Iterator[list[FileMessage]]:
+    """Its messages a chunk at a time, with a bar on standard error if that is a terminal."""
     console = Console(stderr=True)
     with Progress(
         console=console, transient=True, redirect_stdout=sys.stdout.isatty(), disable=not console.is_terminal
     ) as bar:
-        for start in bar.track(range(0, count, size), description=description):
-            yield range(start, min(start + size, count))
+        rows = iter(file)
+        for _ in bar.track(range(0, len(file), size), description=description):
+            yield list(islice(rows, size))
 
 
 def _verdict(detection: Detection, sensitivity: Sensitivity, labels: str) -> dict[str, object]:
     flagged = detection.flagged(sensitivity)
-    return {"score": round(detection.score, 6), "flagged": flagged, labels: list(detection.labels) if flagged else []}
+    found = {"score": round(detection.score, 6), "flagged": flagged, labels: list(detection.labels) if flagged else []}
+    return found | {"clear": detection.level is Sensitivity.LOW}
 
 
 def _shown(detection: Detection, sensitivity: Sensitivity) -> str:
@@ -89,49 +88,63 @@ def _shown(detection: Detection, sensitivity: Sensitivity) -> str:
 
 
 async def print_scores(path: Path, settings: EngineSettings, sensitivity: Sensitivity, as_json: bool) -> None:
-    messages = [record.message for record in read_records(path)]
-    table = []
-    async with _engine(settings, replies=False) as engine:
-        for chunk in _chunks(len(messages), _SCORE_CHUNK, "Scoring"):
-            for index, scores in zip(chunk, await engine.score(messages[chunk.start : chunk.stop]), strict=True):
+    with open_messages(path) as file:
+        async with _engine(settings, replies=False) as engine:
+            for chunk in _chunks(file, _SCORE_CHUNK, "Scoring"):
+                scored = list(zip(chunk, await engine.score([row.message for row in chunk]), strict=True))
                 if as_json:
-                    attack = _verdict(scores.ad_hominem, sensitivity, "types")
-                    hate = _verdict(scores.hate, sensitivity, "targets")
-                    attack |= {"clear": scores.ad_hominem.level is Sensitivity.LOW, "pile_on": scores.pile_on}
-                    hate |= {"clear": scores.hate.level is Sensitivity.LOW}
-                    print(json.dumps({"ad_hominem": attack, "hate": hate, "risks": scores.risks}))
+                    print("\n".join(json.dumps(_scored(row, scores, sensitivity)) for row, scores in scored))
                 else:
-                    shown = {
-                        "Ad hominem": _shown(scores.ad_hominem, sensitivity),
-                        "Hate": _shown(scores.hate, sensitivity),
-                    }
-                    table.append({"Text": _short(messages[index].text), **shown, "Risks": ", ".join(scores.risks)})
-    if table:
-        print_table("", table)
+                    print_table("", [_scored_cells(row, scores, sensitivity) for row, scores in scored])
+
+
+def _scored(row: FileMessage, scores: Scores, sensitivity: Sensitivity) -> dict[str, object]:
+    return {
+        "ad_hominem": _verdict(scores.ad_hominem, sensitivity, "types") | {"pile_on": scores.pile_on},
+        "hate": _verdict(scores.hate, sensitivity, "targets"),
+        "risks": scores.risks,
+        "row": row.row,
+        "author": row.message.author or None,
+    }
+
+
+def _scored_cells(row: FileMessage, scores: Scores, sensitivity: Sensitivity) -> dict[str, object]:
+    return {
+        "Row": row.row,
+        **({"Author": _short(row.message.author)} if row.message.author else {}),
+        "Text": _short(row.message.text),
+        "Ad hominem": _shown(scores.ad_hominem, sensitivity) + " (pile-on)" * bool(scores.pile_on),
+        "Hate": _shown(scores.hate, sensitivity),
+        "Risks": ", ".join(scores.risks),
+    }
 
 
 async def print_replies(path: Path, settings: EngineSettings, options: ReplyOptions, as_json: bool) -> None:
-    messages = [record.message for record in read_records(path)]
+    with open_messages(path) as file:
+        await _print_replies(file, settings, options, as_json)
+
+
+async def _print_replies(file: MessageFile, settings: EngineSettings, options: ReplyOptions, as_json: bool) -> None:
     recent: deque[str] = deque(maxlen=_RECENT)
     table = []
     async with _engine(settings, replies=True) as engine:
-        kinds = (
-            [options.kind] * len(messages)
-            if options.kind
-            else [s.kind(Sensitivity.MEDIUM) for s in await engine.score(messages)]
-        )
-        for chunk in _chunks(len(messages), _REPLY_CHUNK, "Replying"):
+        for chunk in _chunks(file, _REPLY_CHUNK, "Replying"):
+            kinds = (
+                [options.kind] * len(chunk)
+                if options.kind
+                else [scores.kind(Sensitivity.MEDIUM) for scores in await engine.score([row.message for row in chunk])]
+            )
             requests = [
                 ReplyRequest(
-                    messages[index],
-                    kinds[index],
+                    row.message,
+                    kind,
                     options.tones,
                     tuple(recent),
-                    None if options.seed is None else options.seed * 1_000_003 + index,
+                    None if options.seed is None else options.seed * 1_000_003 + row.row - 1,
                     options.raw,
                     options.saliensim,
                 )
-                for index in chunk
+                for row, kind in zip(chunk, kinds, strict=True)
             ]
             for request, reply in zip(requests, await asyncio.gather(*map(engine.reply, requests)), strict=True):
                 if reply.text in recent and not options.raw:  # written in the same batch as its twin

@@ -4,6 +4,7 @@ from typing import Any
 
 from bot.commands import (
     appeal,
+    audit,
     bulk,
     check,
     incidents,
@@ -40,6 +41,7 @@ COMMANDS: tuple[Any, ...] = (
     check.check_message,
     check.report_message,
     incidents.group,
+    audit.audit,
     appeal.appeal,
     privacy.group,
 )

@@ -11,6 +11,7 @@ from discord.abc import GuildChannel
 
 from bot.guild import access
 from bot.guild.messages import lineage
+from bot.moderation.catch_up import CatchUp
 from bot.moderation.intake import Intake
 from bot.moderation.memory import Memory
 from bot.outbox.delivery import Delivery
@@ -39,6 +40,7 @@ class Host(discord.Client):
     faults: Faults
     intake: Intake
     memory: Memory
+    catch_up: CatchUp
     delivery: Delivery
     tree: "Tree"
 

@@ -1,6 +1,7 @@
 """`/incidents`: lists, the review queue, statistics and exports."""
 
 import asyncio
+import io
 import re
 from contextlib import suppress
 from datetime import date, timedelta
@@ -33,6 +34,7 @@ from bot.store.reports import Filter
 from bot.store.tables import Incident
 from bot.views import cards, exports
 from bot.views.controls import button, on_press, rows, tell
+from bot.views.report import Item, Report, render
 from bot.views.stats import advice, describe_stats, draw_chart
 from bot.views.text import TITLES, counted, fit_lines
 from engine import CATEGORIES
@@ -170,11 +172,11 @@ async def stats(
 
 
 @group.command()
-@app_commands.describe(format="CSV for a spreadsheet, JSON for a program.")
+@app_commands.describe(format="CSV for a spreadsheet, JSON for a program, HTML for a browser.")
 @_filter_options
 async def export(
     interaction: Interaction,
-    format: Literal["csv", "json"] = "csv",
+    format: Literal["csv", "json", "html"] = "csv",
     member: discord.User | None = None,
     channel: ChannelOption | None = None,
     kind: str | None = None,
@@ -190,13 +192,20 @@ async def export(
         total = await records.count(Incident, *conditions)
         if not 0 < total <= EXPORT_ROWS:
             raise too_many if total else Refusal("No incidents match.")
-        table: list[exports.Row] = []
+        table, items = list[exports.Row](), list[Item]()
         size, names = 0, await _names(interaction, records, *conditions)
         async for incident in reports.stream(records, *conditions):
             table.append(exports.row(incident, readable=access.can_read(member_of(interaction), incident), names=names))
             if (size := size + exports.size(table[-1], format)) > exports.MOST_BYTES:
                 raise too_many
-    data = await asyncio.to_thread(exports.as_csv if format == "csv" else exports.as_json, table)
+            items += [exports.item(incident, table[-1])] if format == "html" else []
+    if format == "html":
+        report = Report(
+            f"Incidents in {guild_of(interaction).name}", [f"{counted(total, 'incident')}. Times are UTC."], items
+        )
+        data = io.BytesIO(await asyncio.to_thread(render, report))
+    else:
+        data = await asyncio.to_thread(exports.as_csv if format == "csv" else exports.as_json, table)
     if len(data.getbuffer()) > exports.MOST_BYTES:
         raise too_many
     note = "This copy will not expire or be erased with Parley's, so delete it when you are done."

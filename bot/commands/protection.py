@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import partial
+from zlib import crc32
 
 import discord
 from discord import app_commands
@@ -69,10 +70,10 @@ async def choose_alert_role(interaction: Interaction, role_id: str) -> None:
     action="What Parley does by itself about a clear case.",
     after="It acts once a member has this many clear or confirmed incidents in 30 days. The usual is 2.",
     channel="Only in this channel or category.",
-    attacks="False leaves personal attacks out.",
-    hate="False leaves hate out.",
-    threats="False leaves threats out.",
-    harassment="False leaves sexual harassment out.",
+    attacks="True for only this and any other kind set to True. False leaves personal attacks out.",
+    hate="The same for hate.",
+    threats="The same for threats.",
+    harassment="The same for sexual harassment.",
 )
 @app_commands.choices(action=explained(SANCTIONS))
 async def enforce(
@@ -80,13 +81,14 @@ async def enforce(
     action: str,
     after: Range[int, 1, 20] = 2,
     channel: ChannelOption | None = None,
-    attacks: bool = True,
-    hate: bool = True,
-    threats: bool = True,
-    harassment: bool = True,
+    attacks: bool | None = None,
+    hate: bool | None = None,
+    threats: bool | None = None,
+    harassment: bool | None = None,
 ) -> None:
-    """Have Parley delete clear abuse, or time its author out, by itself."""
-    kinds = tuple(kind for kind, on in zip(ENFORCEABLE, (attacks, hate, threats, harassment), strict=True) if on)
+    """Have Parley delete clear abuse, or time its author out, by itself. This replaces the whole rule."""
+    given = dict(zip(ENFORCEABLE, (attacks, hate, threats, harassment), strict=True))
+    kinds = tuple(kind for kind, on in given.items() if on or (on is None and not any(given.values())))
     rule = Enforcement(action=Sanction(action), after=after, kinds=kinds, channel_id=channel.id if channel else None)
     if rule.is_on and not kinds:
         raise Refusal("That leaves out every kind. To stop it, choose `action:off`.")
@@ -95,18 +97,26 @@ async def enforce(
     if rule.is_on:
         lines += [await _rehearsal(interaction), *(f"⚠️ {one}" for one in _obstacles(interaction))]
     mask = "".join(str(int(kind in before.kinds)) for kind in ENFORCEABLE)
-    undo = button("Undo", "enforce-undo", before.action, before.after, mask, before.channel_id or "")
+    undo = button("Undo", "enforce-undo", before.action, before.after, mask, before.channel_id or "", _mark(rule))
     await tell(interaction, fit_lines(lines, 2000), view=rows([undo]))
 
 
 @on_press("enforce-undo")
-async def undo_enforcement(interaction: Interaction, action: str, after: str, mask: str, channel_id: str) -> None:
+async def undo_enforcement(
+    interaction: Interaction, action: str, after: str, mask: str, channel_id: str, mark: str
+) -> None:
     access.require(interaction.permissions, "manage_guild")
+    if mark != _mark(settings_of(interaction).enforce):
+        raise Refusal("Enforcement has been changed since. `/settings show` says how it stands.")
     await interaction.response.defer()
     kinds = tuple(kind for kind, on in zip(ENFORCEABLE, mask, strict=True) if on == "1")
     rule = Enforcement(action=Sanction(action), after=int(after), kinds=kinds, channel_id=int(channel_id or 0) or None)
     await _set_enforcement(interaction, rule)
     await interaction.edit_original_response(content=f"Enforcement is back to {describe_enforcement(rule)}.", view=None)
+
+
+def _mark(rule: Enforcement) -> str:
+    return str(crc32(rule.model_dump_json().encode()))
 
 
 async def _set_enforcement(interaction: Interaction, rule: Enforcement) -> Enforcement:

@@ -29,6 +29,7 @@ async def setup(interaction: Interaction, log_channel: discord.TextChannel) -> N
     async with writing(interaction) as records:
         if records.saved_settings is None:
             await records.save_settings(GuildSettings(log_channel_id=log_channel.id))
+            interaction.client.intake.cursors.whole.add(records.guild_id)  # Nothing can have been missed yet.
             records.audit(interaction.user.id, f"set Parley up, with cards in {log_channel.mention}.")
         elif records.settings.log_channel_id != log_channel.id:
             moved = records.settings.replace(log_channel_id=log_channel.id)

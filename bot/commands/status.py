@@ -44,6 +44,7 @@ FOR_MODERATORS = """
 
 **With Manage Server**
 - `/setup` chooses the log channel, and `/settings show` lists everything else
+- `/audit` shows what Parley would have done with the last days, before or after `/setup`
 - Too many cards? Try `/settings banter`, `/settings allow` or `/settings sensitivity`
 - For the night: `/settings alerts` pings a role in an emergency, and `/settings enforce` lets Parley act by itself
 - To approve each reply first, set `/settings mode` to suggest"""
@@ -94,12 +95,28 @@ async def status(interaction: Interaction) -> None:
         f"Enforcement: {describe_enforcement(settings.enforce)}.",
         "Models": clip(models, 1024),
         "Queue": queue,
+        "Catch-up": _catch_up(interaction),
         "Not checked": "\n".join(out_of_reach(guild)),
         "Faults": fit_lines(faults, 1024) or "None.",
     }.items():
         if value:
             embed.add_field(name=name, value=value, inline=False)
     await tell(interaction, embed=embed)
+
+
+def _catch_up(interaction: Interaction) -> str:
+    bot, guild_id = interaction.client, guild_of(interaction).id
+    tally = bot.catch_up.tallies.get(guild_id)
+    done = (
+        f"It has read {counted(tally.messages, 'missed message')}, the last {format_dt(tally.at, 'R')}."
+        if tally and tally.at
+        else ""
+    )
+    return (
+        f"Parley is looking for messages that it missed. {done}".strip()
+        if bot.intake.cursors.is_behind(guild_id)
+        else done
+    )
 
 
 @app_commands.command()

@@ -122,6 +122,8 @@ def alert_problems(guild: discord.Guild, settings: GuildSettings) -> list[str]:
         found.append("Parley cannot post in the alert channel, so alerts go to the log channel.")
     elif channel and not channel.permissions_for(role).view_channel:
         found.append(f"{role.mention} cannot see {channel.mention} by itself, so a ping may reach nobody.")
+    if channel and settings.alerts.channel_id and not is_private(guild, channel.id):
+        found.append(f"Every member can read {channel.mention}, so alerts there do not say what they are about.")
     if channel and not (role.mentionable or channel.permissions_for(guild.me).mention_everyone):
         found.append(
             f"Discord drops the ping until {role.mention} is mentionable, or Parley has Mention Everyone there."

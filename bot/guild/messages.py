@@ -103,6 +103,7 @@ async def build_context(message: discord.Message, settings: GuildSettings, *, ro
         if message.message_snapshots or attached or source is Source.APP
         else without_own_mention(text, guild),
         has_media=bool(message.attachments or message.stickers),
+        typed=text,
         speaker=speaker_of(message),
         source=Source.FILE if attached and source is Source.MESSAGE else source,
         by_moderator=isinstance(author, discord.Member) and access.is_staff(author, settings.log_channel_id),

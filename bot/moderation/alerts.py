@@ -44,7 +44,7 @@ async def _already_raised(records: Records, incident: Incident) -> bool:
     raised = Incident.id.in_(select(Action.incident_id).where(Action.guild_id == records.guild_id, *recent))
     kind = policy.alert_kind(incident.finding)
     return any(
-        other.author_id == incident.author_id
+        (other.author_id, other.author_name) == (incident.author_id, incident.author_name)  # A webhook's id is shared.
         or (other.card_id == incident.card_id and not (kind and kind.traits.needs_care))
         for other in await records.all(records.select(Incident, raised, Incident.status == Status.OPEN))
         if other.id != incident.id and policy.same_alert(policy.alert_kind(other.finding), kind)

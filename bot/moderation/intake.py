@@ -14,11 +14,12 @@ import aiohttp
 import discord
 from discord.utils import utcnow
 
-from bot.guild.authors import source_of
+from bot.guild.history import is_checked
+from bot.moderation.cursors import Cursors
 from bot.moderation.pipeline import Pipeline
 from bot.rules import policy
 from bot.rules.settings import GuildSettings
-from bot.rules.states import ActionKind, Source
+from bot.rules.states import ActionKind
 from bot.runtime import metrics
 from bot.runtime.faults import Faults
 from bot.store.connection import DatabaseUnavailableError
@@ -34,6 +35,8 @@ SERVER_LIMIT = 2000
 TOTAL_LIMIT = 20_000
 RESERVE = 10
 """What each server may still have waiting once the process holds `TOTAL_LIMIT`."""
+BACKLOG = 8
+"""With more live messages waiting than this, the catch-up and an audit stand back."""
 RETRY_SECONDS = (1, 2, 5, *[10] * 360)
 """The pauses while the engine or the database is away: about an hour in all."""
 FAILING_AFTER = 3
@@ -46,6 +49,7 @@ class Intake:
     def __init__(self, pipeline: Pipeline, database: Database, faults: Faults) -> None:
         self._pipeline, self._database, self._faults = pipeline, database, faults
         self._open = True
+        self.cursors = Cursors()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._waiting: Counter[int] = Counter()
         self._missed: Counter[int] = Counter()
@@ -64,7 +68,16 @@ class Intake:
         return self._waiting[guild_id]
 
     async def posted(self, message: discord.Message) -> None:
-        if not (now := self._settings_if_checked(message)):
+        if not (message.guild and self._open and (now := self._database.settings(message.guild.id))):
+            return
+        track = self.cursors.tracks[message.guild.id][message.channel.id]
+        if not is_checked(message, now):
+            track.judged.add(message.id)
+            return
+        if self._is_full(message.guild.id):
+            self._faults.note(message.guild.id, "Too many messages were waiting, so Parley reads some of them late.")
+            metrics.MESSAGES.labels("shed").inc()
+            track.gaps += 1
             return
         arrived, heard = utcnow(), self._pipeline.hear(message, now)
 
@@ -72,14 +85,32 @@ class Intake:
             late = policy.is_late(arrived, utcnow())
             await self._pipeline.posted(message, heard, settings, chats=not late, late=late)
 
+        track.waiting.add(message.id)  # If this is cancelled it stays there, and holds the cursor back.
         await self._admit(message, judge)
+        track.waiting.discard(message.id)
+        self.cursors.tracks[message.guild.id][message.channel.id].judged.add(message.id)
 
-    def _settings_if_checked(self, message: discord.Message) -> GuildSettings | None:
-        source, settings = source_of(message), self._database.settings(message.guild.id if message.guild else None)
-        return settings if source and settings and (source is not Source.WEBHOOK or settings.webhooks) else None
+    async def missed(self, guild_id: int, judge: Step) -> None:
+        """Judge a message for the catch-up, behind the live ones."""
+        await self.lull()
+        self._count(guild_id, "caught_up" if await self._persist(guild_id, judge) else "failed")
+
+    async def thread_missed(self, thread: discord.Thread) -> None:
+        if not isinstance(thread.parent, discord.ForumChannel):
+            await self._persist(thread.guild.id, partial(self._pipeline.named, thread))
+
+    async def lull(self) -> None:
+        """Return once live messages have no backlog."""
+        while len(self._tasks) > BACKLOG:
+            await asyncio.wait(self._tasks.copy())
+
+    def _is_full(self, guild_id: int) -> bool:
+        return self._waiting[guild_id] >= (SERVER_LIMIT if len(self._tasks) < TOTAL_LIMIT else RESERVE)
 
     async def edited(self, message: discord.Message, before: discord.Message | None) -> None:
-        if self._settings_if_checked(message):
+        if (settings := self._database.settings(message.guild.id if message.guild else None)) and is_checked(
+            message, settings
+        ):
             await self._admit(message, partial(self._pipeline.edited, message, before))
 
     async def named(self, before: discord.Thread | None, after: discord.Thread) -> None:
@@ -136,8 +167,8 @@ class Intake:
         guild_id, task = message.guild.id if message.guild else 0, asyncio.current_task()
         if not (self._open and task and self._database.settings(guild_id)):
             return
-        if self._waiting[guild_id] >= (SERVER_LIMIT if len(self._tasks) < TOTAL_LIMIT else RESERVE):
-            self._faults.note(guild_id, "Too many messages were waiting, so a new one went unchecked.")
+        if self._is_full(guild_id):
+            self._faults.note(guild_id, "Too many messages were waiting, so an edit went unchecked.")
             self._count(guild_id, "shed")
             return
         turn = self._turns.setdefault(message.id, asyncio.Lock())
@@ -153,7 +184,7 @@ class Intake:
             self._tasks.remove(task)
             self._waiting[guild_id] -= 1
             self._failed_in_a_row = 0 if judged else self._failed_in_a_row + 1
-            self._count(guild_id, "judged" if judged else "failed")
+        self._count(guild_id, "judged" if judged else "failed")
 
     async def _persist(self, guild_id: int, step: Step) -> bool:
         """Run a step of the pipeline, again while it meets a fault that may pass. False if it never succeeds."""
@@ -186,5 +217,5 @@ class Intake:
 
     def _count(self, guild_id: int, outcome: str) -> None:
         metrics.MESSAGES.labels(outcome).inc()
-        if outcome != "judged":
+        if outcome in ("shed", "failed"):
             self._missed[guild_id] += 1

@@ -1,9 +1,10 @@
 """Each channel's last messages, so that a new one is read in its conversation. They are held in memory only."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 import discord
 from discord.utils import utcnow
@@ -25,7 +26,8 @@ class Said:
     turn: Turn
     author_id: int
     name: str
-    at: datetime = field(default_factory=utcnow)
+    at: datetime
+    addressees: frozenset[str] = frozenset()
     flagged: bool = False
     unfit_to_show: bool = False
     pile_id: int | None = None
@@ -36,7 +38,9 @@ class Said:
 
     @classmethod
     def of(cls, message: discord.Message) -> "Said":
-        return cls(message.id, _turn(message), writer_of(message).id, writer_of(message).display_name)
+        turn, writer = _turn(message), writer_of(message)
+        addressees = frozenset([turn.reply_to, *map(str, message.raw_mentions)])
+        return cls(message.id, turn, writer.id, writer.display_name, message.created_at, addressees)
 
     @property
     def line(self) -> Line:
@@ -59,12 +63,22 @@ class Heard:
         shown = self.before[max(min([len(self.before) - _SHOWN, *(place - 1 for place in pile)]), 0) :]
         return [one.line for one in shown if one.turn.text.strip() and not one.unfit_to_show]
 
+    def _provocations(self) -> list[int]:
+        """The places of others' flagged messages, up to its author's own first."""
+        flagged = [at for at, one in enumerate(self.before) if one.flagged]
+        return list(takewhile(lambda at: self.before[at].turn.author != self.said.turn.author, flagged))
+
+    @property
+    def answers_abuse(self) -> bool:
+        """Whether a reply or a mention, either way, ties it to a flagged message that its author did not start."""
+        others = [self.before[at] for at in self._provocations()]
+        return any(self.said.turn.author in one.addressees or one.turn.author in self.said.addressees for one in others)
+
     @property
     def may_be_retort(self) -> bool:
-        """Whether its author, who had done no wrong, was in the talk when another's message there was flagged."""
-        own = [at for at, one in enumerate(self.before) if one.turn.author == self.said.turn.author]
-        others = [one for one in self.before[own[0] if own else len(self.before) :] if one.flagged]
-        return bool(others) and others[0].turn.author != self.said.turn.author
+        """Whether its author was in the talk when such a message came, and so may have been its target."""
+        speakers = [one.turn.author for one in self.before]
+        return any(self.said.turn.author in speakers[:at] for at in self._provocations())
 
     def opens_pile(self, places: Sequence[int]) -> bool:
         """Add it to a pile-on of these `places` in its history. False if another message already stands for that."""
@@ -95,7 +109,7 @@ class Memory:
         return Heard(Said.of(message))
 
     def channel(self, message: discord.Message) -> list[Said]:
-        oldest = utcnow() - LIFE
+        oldest = message.created_at - LIFE
         return [said for said in self._channels.get(_place(message), ()) if said.at > oldest]
 
     def forget(self, guild_id: int | None, unwanted: Callable[[Said], bool]) -> None:
@@ -104,6 +118,16 @@ class Memory:
             kept = self._channels[place] = deque((one for one in self._channels[place] if not unwanted(one)), _KEPT)
             if not kept:
                 del self._channels[place]
+
+    def deleted(self, guild_id: int, message_ids: Collection[int]) -> None:
+        """Of a flagged message the fact stays, without the text, so that an answer to it is known to be provoked."""
+
+        def unwanted(said: Said) -> bool:
+            if said.message_id in message_ids:
+                said.turn, said.attack = replace(said.turn, text=""), None
+            return said.message_id in message_ids and not said.flagged
+
+        self.forget(guild_id, unwanted)
 
     async def expire(self) -> None:
         oldest = utcnow() - LIFE

@@ -35,6 +35,8 @@ async def open_incident(
         home_id=context.home_id,
         private_thread=context.private_thread,
         forwarded=context.forwarded,
+        created_at=context.missed_at or utcnow(),
+        missed=context.missed_at is not None,
         source=context.source,
         talk=[*talk] or None,
         grounds=[*decision.grounds] or None,
@@ -52,9 +54,9 @@ async def open_incident(
         reply_states.comfort(records, incident)
     elif decision.hold is None:
         await count_answer(records, context, chat=False)
-    if decision.summary or decision.raid:
+    if (decision.summary or decision.raid) and not context.late:
         await _hold_unsent_replies(records, decision, context.author_id)
-    if decision.raid:
+    if decision.raid and not context.late:
         await alerts.raise_for_raid(records, incident)
     alerted = await alerts.raise_for(records, incident)
     if decision.summary and finding.risks and not alerted and await _needs_notice(records, incident):

@@ -18,9 +18,10 @@ from bot.rules import policy
 from bot.rules.context import Context, Line
 from bot.rules.policy import Finding
 from bot.rules.settings import GuildSettings
-from bot.rules.states import ActionKind, MessageState, ReplyState, Status
+from bot.rules.states import ActionKind, Hold, MessageState, ReplyState, Source, Status
 from bot.store import fingerprints
 from bot.store.database import Database
+from bot.store.records import Records
 from bot.store.tables import Incident
 from engine import Category, Engine, Message, Scores, Turn, find_phrases
 
@@ -54,6 +55,11 @@ async def provoked(engine: Engine, settings: GuildSettings, context: Context, fi
     return policy.is_provoked(scores, settings.rules(context.lineage))
 
 
+async def _pile_among(records: Records, talk: Sequence[Line]) -> Incident | None:
+    among = records.select(Incident, Incident.message_id.in_([line["message_id"] for line in talk]))
+    return next((one for one in await records.all(among) if one.finding.pile_on and one.status is Status.OPEN), None)
+
+
 @dataclass(frozen=True)
 class Pipeline:
     database: Database
@@ -68,11 +74,20 @@ class Pipeline:
         return self.memory.recall(message) if exempt else self.memory.hear(message)
 
     async def posted(
-        self, message: discord.Message, heard: Heard, settings: GuildSettings, *, chats: bool, late: bool
+        self,
+        message: discord.Message,
+        heard: Heard,
+        settings: GuildSettings,
+        *,
+        chats: bool,
+        late: bool,
+        missed: bool = False,
     ) -> None:
-        """`late` says that the message is worth a card but no reply."""
+        """`late` says that the message is worth a card but no reply, and `missed` that the catch-up found it."""
         assert message.guild is not None
-        context = await build_context(message, settings, roles=bool(settings.exempt_roles))
+        context = await build_context(message, settings, roles=bool(settings.exempt_roles) and not missed)
+        edited = policy.is_fresh_edit(message.edited_at, utcnow())
+        context = replace(context, missed_at=message.created_at if missed else None, edited=edited and not missed)
         await self._judge(message.guild, replace(context, late=late, history=heard.history), heard, settings, chats)
         await banter.reconsider(self.database, self.engine, context.guild_id, self.memory.channel(message))
 
@@ -83,6 +98,11 @@ class Pipeline:
             return
         scores, rules = await score(self.engine, settings, context), settings.rules(context.lineage)
         finding = assess(scores, settings, context) if policy.may_flag(context, settings) else None
+        if finding and context.source is Source.FILE and context.typed:  # A file must not excuse what was typed.
+            typed = replace(context, text=context.typed, source=Source.MESSAGE)
+            own = assess(own_scores := await score(self.engine, settings, typed), settings, typed)
+            if own and own.gravest is finding.gravest:
+                context, finding, scores = typed, own, own_scores
         if finding:
             heard.said.flagged = finding.category is not Category.WATCHED and not finding.category.traits.needs_care
             heard.said.unfit_to_show = finding.gravest.traits.hides_text
@@ -94,9 +114,11 @@ class Pipeline:
     async def _open(
         self, context: Context, heard: Heard, settings: GuildSettings, finding: Finding, talk: Sequence[Line]
     ) -> None:
-        is_provoked = await provoked(self.engine, settings, context, finding)
+        is_provoked = heard.answers_abuse or await provoked(self.engine, settings, context, finding)
         async with self.database.write(context.guild_id) as records:
-            if await records.find(Incident, Incident.message_id == context.message_id) is None:
+            if finding.pile_on and (known := await _pile_among(records, talk)):  # From before a restart.
+                opening.extend_pile(records, known, [*talk, heard.said.line])
+            elif await records.find(Incident, Incident.message_id == context.message_id) is None:
                 decision = policy.decide(
                     context,
                     finding,
@@ -107,7 +129,7 @@ class Pipeline:
                     dismissed_before=await fingerprints.was_dismissed(records, context.text),
                 )
                 incident = await opening.open_incident(records, context, finding, decision, talk)
-                if decision.grounds and records.settings.enforce.is_on and not context.late:
+                if decision.grounds and records.settings.enforce.is_on and (context.edited or not context.late):
                     records.queue(ActionKind.ENFORCE, incident, due_at=utcnow() + self.banter_wait)
         heard.said.attack = question(settings, context) if policy.may_be_play(finding) else None
 
@@ -133,11 +155,11 @@ class Pipeline:
         context = thread_context(thread, owner, settings)
         async with self.database.read(thread.guild.id) as records:
             incident = await records.find(Incident, Incident.message_id == context.message_id)
+        said = Said(context.message_id, Turn("", context.text), context.author_id, context.author_name, utcnow())
         if incident is None:
-            said = Said(context.message_id, Turn("", context.text), context.author_id, context.author_name)
             await self._judge(thread.guild, context, Heard(said), settings, chats=False)
         elif incident.newest_text != context.text or incident.message_state is MessageState.CLEANED:
-            await self._judge_edit(incident, context, settings)
+            await self._judge_edit(incident, context, Heard(said), settings)
 
     async def edited(self, message: discord.Message, before: discord.Message | None, settings: GuildSettings) -> None:
         # Pins and link previews arrive as edits too.
@@ -158,15 +180,25 @@ class Pipeline:
             return
         context = replace(await build_context(message, settings), history=heard.history)
         if context.text != incident.newest_text or incident.message_state is MessageState.CLEANED:
-            await self._judge_edit(incident, context, settings)
+            await self._judge_edit(incident, context, heard, settings)
 
-    async def _judge_edit(self, incident: Incident, context: Context, settings: GuildSettings) -> None:
+    async def _judge_edit(self, incident: Incident, context: Context, heard: Heard, settings: GuildSettings) -> None:
         finding = assess(await score(self.engine, settings, context), settings, context)
+        excused = heard.answers_abuse or heard.may_be_retort or incident.hold is Hold.PROVOKED
+        excused = excused or bool(finding and await provoked(self.engine, settings, context, finding))
         async with self.database.write(context.guild_id) as records:
-            await edits.message_edited(records, await records.incident(incident.id), context, finding)
+            await edits.message_edited(records, incident := await records.incident(incident.id), context, finding)
+            if not (finding and policy.may_flag(context, settings)) or incident.hold is Hold.REPORTED:
+                return
+            known = await fingerprints.was_dismissed(records, context.text)
+            if grounds := policy.grounds(context, finding, provoked=excused, dismissed_before=known):
+                incident.grounds = sorted({*grounds, *(incident.grounds or ())})
+                incident.hold = Hold.WITHDRAWN if incident.hold is Hold.UNSURE else incident.hold
+                if records.settings.enforce.is_on and not incident.enforced_at:
+                    records.queue(ActionKind.ENFORCE, incident, due_at=utcnow() + self.banter_wait)
 
     async def deleted(self, guild_id: int, message_ids: Collection[int]) -> None:
-        self.memory.forget(guild_id, lambda said: said.message_id in message_ids)
+        self.memory.deleted(guild_id, message_ids)
         # As one OR, SQLite would read all of the server's incidents in place of the two indexes.
         columns = (Incident.message_id, Incident.reply_message_id)
         found = union(*(select(Incident.id).where(column.in_(message_ids)) for column in columns))

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import NamedTuple
 
-from discord.utils import format_dt, utcnow
+from discord.utils import format_dt, time_snowflake, utcnow
 from sqlalchemy import exists, or_, select, update
 
 from bot.outbox import reply_states
@@ -12,7 +12,7 @@ from bot.rules.states import ActionState, Redaction, ReplyState
 from bot.store import reports
 from bot.store.database import Database
 from bot.store.records import Records
-from bot.store.tables import Action, Answer, AuditEntry, Card, Incident
+from bot.store.tables import Action, Answer, AuditEntry, Card, Cursor, Incident
 
 RECORD_LIFE = timedelta(days=365)
 """How long an incident's ids, scores and verdict are kept."""
@@ -115,6 +115,7 @@ async def _prune(records: Records) -> None:
     stale, ancient = utcnow() - BOOKKEEPING_LIFE, utcnow() - RECORD_LIFE
     await records.delete(Action, Action.state != ActionState.PENDING, Action.created_at < stale)
     await records.delete(Answer, Answer.created_at < stale)
+    await records.delete(Cursor, Cursor.message_id < time_snowflake(stale))
     await records.delete(AuditEntry, AuditEntry.created_at < ancient)
     # A card takes its incidents with it, and waits until it has been redacted.
     await records.delete(Card, Card.created_at < ancient, ~exists().where(Action.card_id == Card.id))

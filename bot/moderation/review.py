@@ -77,7 +77,7 @@ def time_out(records: Records, incidents: Sequence[Incident], moderator_id: int,
         _require_standing(incident)
         if policy.is_spared(incident.category):
             raise Refusal(f"#{incident.number} may be a call for help, so Parley gives no timeout for it.")
-        if incident.timed_out:
+        if incident.timed_out_by_moderator:
             raise Refusal(f"<@{incident.author_id}> is already timed out for this.")
     for incident in incidents:
         incident.timeout_until = until

@@ -22,6 +22,10 @@ _FOUND = Incident.hold.is_distinct_from(Hold.REPORTED)
 async def read_situation(records: Records, context: Context, *, chat: bool = False) -> Situation:
     now = utcnow()
     others = records.select(Answer, Answer.created_at > now - HOUR, Answer.message_id != context.message_id)
+    # A replay is no raid, so incidents are counted around the time when the message was posted.
+    then = context.missed_at or now
+    burst = Incident.created_at.between(then - policy.BURST_WINDOW, then + policy.BURST_WINDOW)
+    hour = Incident.created_at.between(then - HOUR, then + policy.BURST_WINDOW)
     own = (Incident.author_id == context.author_id, Incident.created_at > now - HOUR)
     comforted = (*own, Incident.reply_fallback == Category.DISTRESS.value)
     return policy.situation(
@@ -29,8 +33,8 @@ async def read_situation(records: Records, context: Context, *, chat: bool = Fal
         records.settings,
         now,
         answers=[Answered(one.member_id, one.home_id, one.chat) for one in await records.all(others)],
-        incidents=await _by_author(records, Incident.created_at > now - policy.BURST_WINDOW),
-        cards=await _by_author(records, Incident.created_at > now - HOUR, Card.summary.is_(False)),
+        incidents=await _by_author(records, burst),
+        cards=await _by_author(records, hour, Card.summary.is_(False)),
         caring_lines=await records.count(Incident, *comforted) if context.to_parley else 0,
         chat=chat,
     )

@@ -22,6 +22,8 @@ from bot.store.tables import Incident
 
 async def enforce(errand: Errand) -> None:
     """All is weighed again now, as the wait may have shown banter, or a moderator may have been quicker."""
+    if policy.is_late(errand.action.created_at, utcnow()):
+        return
     async with errand.read() as records:
         if not await _is_due(records, errand.guild, incident := await records.incident(errand.action.incident_id)):
             return
@@ -42,7 +44,11 @@ async def enforce(errand: Errand) -> None:
 
 async def _is_due(records: Records, guild: discord.Guild, incident: Incident) -> bool:
     now = utcnow()
-    if incident.enforced_at or records.settings.paused(now) or policy.is_late(incident.created_at, now):
+    if (
+        incident.enforced_at
+        or records.settings.paused(now)
+        or (incident.missed and policy.is_late(incident.created_at, now))
+    ):
         return False
     since, own = incident.created_at - policy.RECORD_SPAN, Incident.author_id == incident.author_id
     theirs = await cases.cases(records, since, partial(lineage, guild), own)

@@ -6,7 +6,7 @@ from bot.guild import access
 from bot.outbox.errand import Errand
 from bot.outbox.posting import post_once
 from bot.rules.settings import Alerts
-from bot.rules.states import Status
+from bot.rules.states import ActionKind, Status
 from bot.store.tables import Card, Incident
 from bot.views.cards import opener
 
@@ -15,13 +15,17 @@ async def post(errand: Errand, alerts: Alerts | None = None) -> None:
     action, view, pings = errand.action, None, discord.AllowedMentions.none()
     async with errand.read() as records:
         channel_id, text = records.settings.log_channel_id, action.text or ""
+        # If the alerts' own channel cannot be used, the log channel is better than silence.
+        if alerts and alerts.channel_id and not access.log_problem(errand.guild, alerts.channel_id):
+            channel_id = alerts.channel_id
         if action.incident_id:
-            card = await records.session.get_one(Card, (await records.incident(action.incident_id)).card_id)
+            incident = await records.incident(action.incident_id)
+            card = await records.session.get_one(Card, incident.card_id)
+            if channel_id != records.settings.log_channel_id and not access.is_private(errand.guild, channel_id):
+                text = f"Please look at incident #{incident.number}{', now' * (action.kind is ActionKind.REMIND)}."
             text, view = f"{text} [Go to its card]({card.jump_url})", opener(action.incident_id)
     if alerts:
         text, pings.roles = f"<@&{alerts.role_id}> {text}", [discord.Object(alerts.role_id)]
-        if alerts.channel_id and not access.log_problem(errand.guild, alerts.channel_id):
-            channel_id = alerts.channel_id  # If that cannot be used, the log channel is better than silence.
     text = text[:2000].strip()  # As Discord will store it.
     message = {"content": text, "view": view, "allowed_mentions": pings}
     await post_once(errand.database, errand.log_channel(channel_id), action, lambda one: one.content == text, **message)

@@ -9,6 +9,7 @@ from discord.utils import utcnow
 
 from bot.commands import build_tree
 from bot.commands.common import Host
+from bot.moderation.catch_up import CatchUp
 from bot.moderation.intake import Intake
 from bot.moderation.memory import Memory
 from bot.moderation.pipeline import Pipeline
@@ -38,7 +39,9 @@ class Parley(Host):
         self.config, self.database, self.engine, self.faults = config, database, engine, Faults()
         self.memory = Memory()
         wait = timedelta(seconds=config.banter_seconds)
-        self.intake = Intake(Pipeline(database, engine, self.memory, wait), database, self.faults)
+        pipeline = Pipeline(database, engine, self.memory, wait)
+        self.intake = Intake(pipeline, database, self.faults)
+        self.catch_up = CatchUp(pipeline, self.intake, self.faults)
         self.delivery = Delivery(self, database, self.faults, handlers(self, engine, wait))
         self.tree = build_tree(self)
         self.online: set[int] = set()
@@ -52,7 +55,10 @@ class Parley(Host):
 
     def owns(self, guild_id: int) -> bool:
         """Whether this process runs the server's shard."""
-        return (guild_id >> 22) % (self.config.shard_count or 1) in self.config.shards
+        return self._shard_of(guild_id) in self.config.shards
+
+    def _shard_of(self, guild_id: int) -> int:
+        return (guild_id >> 22) % (self.config.shard_count or 1)
 
     async def setup_hook(self) -> None:
         self.add_dynamic_items(Button, Menu)
@@ -63,6 +69,7 @@ class Parley(Host):
             await self.tree.sync()
 
     async def close(self) -> None:
+        await self.catch_up.close()
         await self.intake.close()
         await self.delivery.close()
         await super().close()
@@ -70,9 +77,21 @@ class Parley(Host):
     async def on_ready(self) -> None:
         log.info("Ready as %s in %d server(s)", self.user, len(self.guilds))
         await self.delivery.resume()
+        await self.read_on()
+
+    async def read_on(self) -> None:
+        """Store how far each channel has been judged, and catch up wherever messages were missed."""
+        self.catch_up.start(guild for guild in self.guilds if guild.shard_id in self.online and self.is_ready())
+        await self.intake.cursors.save(self.database)
+
+    async def on_guild_available(self, guild: discord.Guild) -> None:
+        self.catch_up.lost([guild.id])
+
+    on_guild_join = on_guild_unavailable = on_guild_available
 
     async def on_shard_connect(self, shard_id: int) -> None:
         self.session_starts[shard_id] = utcnow()
+        self.catch_up.lost(id_ for id_ in self.database.guild_ids if self._shard_of(id_) == shard_id)
         self.online.add(shard_id)
 
     async def on_shard_resumed(self, shard_id: int) -> None:

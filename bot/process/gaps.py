@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from discord.utils import format_dt, utcnow
 
+from bot.moderation.catch_up import BOUND
 from bot.process.client import Parley
 from bot.rules.states import ActionKind
 from bot.store.records import Records
@@ -29,8 +30,11 @@ async def note_presence(bot: Parley) -> None:
             if seen and began - (since := datetime.fromisoformat(seen.value)) >= SHORTEST_GAP:
                 text = (
                     f"Parley was offline from {format_dt(since, 'f')} to {format_dt(began, 'f')}. "
-                    "Messages posted, edited or deleted in that time were not checked."
+                    "It is reading what was posted meanwhile. Edits and deletions in that time went unseen."
                 )
+                if began - since > BOUND:
+                    text += f" It reads back one day at most, so what was posted before {format_dt(began - BOUND, 'f')}"
+                    text += " is not checked. `/audit` can report on that."
                 for guild in bot.guilds:
                     if guild.shard_id == shard_id and (settings := bot.database.settings(guild.id)):
                         due_at += NOTICE_SPACING

@@ -33,6 +33,7 @@ def scheduled_jobs(bot: Parley) -> Iterator[None]:
         scheduler.add_job(_run, "interval", [name, job], name=name, seconds=seconds, next_run_time=start)
 
     every(3, "resume_actions", bot.delivery.resume)
+    every(5, "read_on", bot.read_on)
     every(10, "note_presence", partial(gaps.note_presence, bot))
     every(10, "scrub", bot.database.scrub)
     every(60, "forget_talk", bot.memory.expire)

@@ -132,11 +132,13 @@ async def _drain(bot: Parley) -> None:
             with suppress(DatabaseUnavailableError):
                 await gaps.note_presence(bot)
             bot.online.clear()  # From here on no message is checked.
+            await bot.catch_up.close()
             await bot.intake.drain()
             await bot.delivery.drain()
     await bot.intake.close()
     await bot.delivery.close()
     with suppress(DatabaseUnavailableError):
+        await bot.intake.cursors.save(bot.database)
         await bot.intake.report_missed()
 
 

@@ -1,6 +1,7 @@
 """The plain facts about a message that the policy judges."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TypedDict
 
 from bot.rules.states import Source
@@ -42,6 +43,11 @@ class Context:
     """How `history` names its author."""
     source: Source = Source.MESSAGE
     by_moderator: bool = False
+    typed: str = ""
+    """The text without that of its files."""
+    edited: bool = False
+    missed_at: datetime | None = None
+    """When it was posted, if the catch-up found it."""
 
     @property
     def to_parley(self) -> bool:

@@ -12,9 +12,9 @@ from sqlalchemy.orm import selectinload
 from bot.rules.settings import GuildSettings
 from bot.rules.states import ActionKind
 from bot.runtime.errors import Refusal
-from bot.store.tables import Action, Answer, AuditEntry, Card, Guild, Incident
+from bot.store.tables import Action, Answer, AuditEntry, Card, Cursor, Guild, Incident
 
-Row = TypeVar("Row", Action, Answer, AuditEntry, Card, Incident)
+Row = TypeVar("Row", Action, Answer, AuditEntry, Card, Cursor, Incident)
 Condition = ColumnElement[bool]
 
 NOT_SET_UP = "Parley is not set up here yet. Someone with Manage Server can run `/setup`."

@@ -102,6 +102,8 @@ class Guild(Stored):
     last_number: Mapped[int] = mapped_column(default=0)
     digest_at: Mapped[Now]
     left_at: Mapped[datetime | None]
+    watched_since: Mapped[datetime | None] = mapped_column(default=utcnow)
+    """No catch-up reads further back."""
     secret: Mapped[Secret]
     """The key of its incidents' fingerprints."""
 
@@ -156,6 +158,8 @@ class Incident(Stored):
     """The channel whose permissions apply: for a thread, its parent."""
     private_thread: Mapped[bool]
     forwarded: Mapped[bool]
+    missed: Mapped[bool | None]
+    """Whether the catch-up found it. `created_at` is then when its message was posted."""
     source: Mapped[Source | None]
     """None in rows from before it was kept, which are all of plain messages."""
     author_id: Mapped[int]
@@ -255,6 +259,11 @@ class Incident(Stored):
         return standing and self.deletable and self.status is not Status.DISMISSED and self.text is not None
 
     @property
+    def timed_out_by_moderator(self) -> bool:
+        """A moderator's timeout confirms an incident, and one of Parley's own does not. That one can be lengthened."""
+        return self.timed_out and not (self.enforced_at and self.status is Status.OPEN)
+
+    @property
     def timed_out(self) -> bool:
         return self.timeout_until is not None and self.timeout_until > utcnow()
 
@@ -295,6 +304,16 @@ class Answer(Stored):
     home_id: Mapped[int]
     member_id: Mapped[int]
     chat: Mapped[bool]
+
+
+class Cursor(Stored):
+    """Every message of a channel or thread up to this one has been judged."""
+
+    __tablename__ = "cursors"
+
+    channel_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    guild_id: Mapped[GuildId] = mapped_column(index=True)
+    message_id: Mapped[int]
 
 
 class AuditEntry(Stored):

@@ -32,7 +32,7 @@ SOURCES = {
     Source.APP: "through an app of their own",
     Source.WEBHOOK: "through a webhook",
     Source.FILE: "with the start of its text file",
-    Source.THREAD_NAME: "the name of a thread that they own",
+    Source.THREAD_NAME: "the name of their thread, which a moderator could also have set",
 }
 REDACTIONS = {Redaction.EXPIRED: "*The text has expired.*", Redaction.ERASED: "*Erased at its author's request.*"}
 REPLY_HEADINGS = {
@@ -123,7 +123,7 @@ def controls(incident: Incident, *, more: bool = False, origin: str = "") -> lis
     if incident.status is not Status.DISMISSED:
         if incident.deletable:
             sanctions.append(press("Delete message", "delete", ButtonStyle.danger))
-        if liable and not incident.timed_out:
+        if liable and not incident.timed_out_by_moderator:
             sanctions.append(press("Time out", "timeout", ButtonStyle.danger))
         if liable and not incident.warned_at:
             sanctions.append(press("Warn", "warn"))
@@ -160,6 +160,7 @@ def standing(incident: Incident) -> str:
 def list_entry(incident: Incident, *, readable: bool, dated: bool = False) -> str:
     """Two short lines, for summaries and lists."""
     notes = [headline(incident), _who(incident)]
+    notes += ["late"] * bool(incident.missed)
     if dated:
         notes.append(format_dt(incident.created_at, "R"))
     if standing(incident) != Status.OPEN:
@@ -198,6 +199,7 @@ def _embed(
     facts = [f"{_who(incident)} in <#{incident.channel_id}>", f"[Jump to message]({incident.jump_url})"]
     source = SOURCES.get(incident.source or Source.MESSAGE)
     facts += filter(None, ["forwarded" * incident.forwarded, source, MESSAGE_NOTES.get(incident.message_state)])
+    facts += [f"**late**: posted {format_dt(incident.created_at, 'R')}"] * bool(incident.missed)
     before, after = talk.around(incident)
     title = f"#{incident.number} · {headline(incident)}"
     embed = discord.Embed(
@@ -258,12 +260,17 @@ def _why(incident: Incident, *, hidden: bool) -> str:
         phrases = [] if hidden else [f"“{plain(one, 40)}”" for one in (incident.words or "").splitlines()[:5]]
         return f"This server watches for {', '.join(phrases) or 'a phrase in it'}."
     if incident.level is None:
-        return "A safety check flagged it." if incident.risks else "No detector flagged it."
+        return (
+            f"A safety check flagged it{' as a clear case' * bool(incident.grounds)}."
+            if incident.risks
+            else "No detector flagged it."
+        )
     if incident.finding.pile_on:
         return "It is one of several put-downs aimed at the same member."
     why = TITLES[incident.kind].capitalize()
     if labels := [label for label in incident.labels if label != "other"]:
         why += f" ({'target: ' * (incident.category is Category.HATE)}{', '.join(labels)})"
+    why += ", a clear case" * bool(incident.grounds and incident.risks)
     why += f", score {incident.score:.2f}"
     if incident.words and not hidden:
         why += ", from " + ", ".join(f"“{plain(word, 40)}”" for word in incident.words.splitlines()[:5])

@@ -5,11 +5,13 @@ import io
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from bot.rules.states import Appeal
 from bot.store.tables import Incident
-from bot.views.text import CERTAINTY
-from engine import Sensitivity
+from bot.views import talk
+from bot.views.report import Item, certainty
 
 Row = dict[str, Any]
 
@@ -50,7 +52,7 @@ def row(incident: Incident, *, readable: bool, names: Mapping[int, str] = {}) ->
         "link": incident.jump_url,
         "text_withheld": incident.redaction or (None if readable else "no_access"),
         **(texts if readable else dict.fromkeys(texts)),
-        "certainty": certainty(incident),
+        "certainty": certainty(incident.level, bool(incident.risks), bool(incident.grounds)) or None,
         "author_name": incident.author_name,
         "channel_name": names.get(incident.channel_id) if readable else None,
         "reviewer_name": names.get(incident.reviewer_id or 0),
@@ -61,10 +63,35 @@ def row(incident: Incident, *, readable: bool, names: Mapping[int, str] = {}) ->
     }
 
 
-def certainty(incident: Incident) -> str | None:
-    if incident.grounds or incident.level is Sensitivity.LOW:
-        return "clear"
-    return "possible" if incident.risks else incident.level and CERTAINTY[incident.level].lower()
+def item(incident: Incident, exported: Row) -> Item:
+    """For the page, which holds no more of an incident than its `exported` row does."""
+    withheld = exported["text_withheld"] or ("given what it may be" if incident.kind.traits.hides_text else "")
+    notes = ["pile-on" * incident.finding.pile_on, "warned" * exported["warned"], "enforced" * exported["enforced"]]
+    notes.append(withheld and f"text hidden: {withheld.replace('_', ' ')}")
+    found = Item(
+        incident.created_at,
+        exported["channel_name"] or "unknown",
+        incident.author_name or "",
+        incident.kind,
+        exported["certainty"] or "",
+        incident.score,
+        link=incident.jump_url,
+        note=" · ".join(filter(None, notes)),
+        number=incident.number,
+        verdict="appealed" if incident.appeal is Appeal.OPEN else incident.status,
+    )
+    if withheld:
+        return found
+    before, after = ([(line["name"], line["text"]) for line in lines] for lines in talk.around(incident))
+    return replace(
+        found,
+        text=incident.text or "",
+        words=(incident.words or "").splitlines(),
+        before=before,
+        after=after,
+        post=incident.post or "",
+        reply=incident.reply_text or "" if incident.reply_message_id else "",
+    )
 
 
 def size(entry: Row, format: str = "json") -> int:

@@ -38,7 +38,9 @@ def _in_disguise(phrase: str) -> re.Pattern[str]:
     words = re.findall("[a-z0-9]+", fold_characters(phrase).replace("'", ""))
     if not words or other_script_share(phrase) or not all(one.isalnum() or one in " '’-" for one in phrase):
         return re.compile("(?!)")  # Folding would leave only a part of it.
-    return re.compile(rf"(?<![a-z0-9]){f'{_GAP}?'.join(map(_word, words))}(?![a-z0-9])")
+    # A number is no leetspeak.
+    no_number = r"(?![0-9]+(?![a-z0-9]))" * (len(words) == 1 and not words[0].isdigit())
+    return re.compile(rf"(?<![a-z0-9]){no_number}{f'{_GAP}?'.join(map(_word, words))}(?![a-z0-9])")
 
 
 def _word(word: str) -> str:

@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from engine import records
+from engine import open_messages, records
 from engine.records import read_records
 from engine.types import MAX_TEXT_LENGTH, EngineError, Message, Turn
 
@@ -27,6 +29,13 @@ def read(tmp_path, content, name="rows.csv"):
         ("a.txt", "Message\tPost\ncafé, anyone?\thi\nno\n"),
         ("a.jsonl", JSON_LINES),
         ("a.jsonl", JSON_LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig")),
+        ("a.txt", f"```json\n{JSON_LINES}```\n"),
+        ("a.csv", f"```csv\n{CSV}```"),
+        ("a.csv", CSV.replace("text", "Message Content")),
+        ("a.csv", 'message,text,post\n1,"café, anyone?",hi\n2,no,\n'),
+        ("a.json", '[\n  {"text": "café, anyone?", "post": "hi"},\n  "no"\n]'.encode("utf-16")),
+        ("a.txt", '```\n[{"Contents": "café, anyone?", "post": "hi"}, {"Contents": "no"}]\n```'),
+        ("a.json", '{\n "text": "café, anyone?",\n "post": "hi"\n}\n{\n "text": "no"\n}'),
         ("a.txt", JSON_LINES.replace('"text"', '"Text"').replace('"no"', '"no", "post": null')),
     ],
 )
@@ -41,6 +50,8 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, name, content):
         ("a.csv", "text,post\na,b,c\n", "line 2 has more cells"),
         ("a.csv", "text,Text\na,b\n", "appears twice"),
         ("a.csv", 'text\n"never closed\n', "not valid CSV"),
+        ("a.csv", "content,message\nhi,1\n", '"content" and "message" could each be the text'),
+        ("a.json", '[{"text": "a"}, {"text": ', "not valid JSON after message 1"),
         ("a.xlsx", b"PK\x03\x04\x00\x00\x00", "not a text file"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2 is not JSON"),
         ("a.jsonl", '{"post": "a"}\n', 'line 1 has no "text"'),
@@ -100,3 +111,52 @@ def test_a_conversation_is_read_however_it_is_written(tmp_path, name, content):
 def test_a_broken_conversation_is_named(tmp_path, fields, cause):
     with pytest.raises(EngineError, match=f"line 1.*{cause}"):
         _ = read(tmp_path, f'{{"text": "no", {fields}}}', "a.jsonl")[0].message
+
+
+def test_plain_lines_are_messages(tmp_path):
+    lines = ["[12:01] well, that went badly", 'she said "no"', "text me when you get there, ok"]
+    assert [record.message.text for record in read(tmp_path, "\n\n".join(lines) + "\n```\n", "a.txt")] == lines
+
+
+def test_a_late_accent_decides_the_encoding(tmp_path):
+    assert read(tmp_path, ("text\n" + "plain\n" * 20_000 + "café\n").encode("cp1252"))[-1].message.text == "café"
+
+
+def test_an_export_is_read_as_a_conversation(tmp_path):
+    said = [("ivy", "hi", False), ("Dyno", "beep", True), ("vic", "no", False), ("ivy", "later", False)]
+    messages = [
+        {"id": str(id_), "timestamp": f"2026-01-01T{10 + id_ // 3}:00:00+01:00", "content": text}
+        | {
+            "author": {"name": "x", "nickname": name, "isBot": bot},
+            "reference": {"messageId": "0"} if id_ == 2 else None,
+        }
+        for id_, (name, text, bot) in enumerate(said)
+    ]
+    export = {"guild": {"id": "7"}, "channel": {"id": "8", "name": "general"}, "messages": messages}
+    (path := tmp_path / "export.json").write_text(json.dumps(export))
+    with open_messages(path) as file:
+        _, bot, reply, later = file
+    assert reply.message == Message("no", "hi", author="vic", history=(Turn("ivy", "hi"),), post_author="ivy")
+    assert (reply.row, reply.at.hour, reply.channel, reply.link) == (
+        3,
+        9,
+        "general",
+        "https://discord.com/channels/7/8/2",
+    )
+    assert (len(file), bot.by_member, later.message.history) == (4, False, ())
+
+
+@pytest.mark.parametrize(
+    ("written", "day"),
+    [
+        ("2026-03-25 10:00", 25),
+        ("25.03.2026 10:00", 25),
+        ("3/25/2026 10:00 AM", 25),
+        ("04/03/2026", None),
+        ("10:00", None),
+    ],
+)
+def test_a_date_is_read_unless_it_is_ambiguous(tmp_path, written, day):
+    (path := tmp_path / "chat.csv").write_text(f"Author,Date,Content\nivy,{written},hi\n")
+    with open_messages(path) as file:
+        assert [one.at and one.at.day for one in file] == [day]

@@ -18,6 +18,7 @@ def commands(server: Server) -> dict[str, dict[str, Any]]:
     plain += ("privacy show", "privacy export", "privacy erase")
     return {name: {} for name in plain} | {
         "setup": {"log_channel": server.log},
+        "audit": {"days": 1},
         "check": {"text": "idiot"},
         "incidents show": {"number": 1},
         "tone set": {"tone": "joy"},
@@ -51,7 +52,7 @@ def controls(incident: Incident) -> dict[str, tuple[object, ...]]:
         **dict.fromkeys(("open", "back", "retract", "edit", "send", "redraft", "confirm", "reopen", "timeout"), one),
         **dict.fromkeys(("warn", "note", "record"), one),
         "alert-role": (1,),
-        "enforce-undo": ("off", 2, "1111", ""),
+        "enforce-undo": ("off", 2, "1111", "", 0),
         "outcome": (incident.id,),
         "timeout-for": (*one, 10),
         "next": (incident.id, "queue"),

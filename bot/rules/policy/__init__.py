@@ -17,7 +17,7 @@ from bot.rules.policy.aftermath import (
     same_alert,
     steps_back,
 )
-from bot.rules.policy.enforcement import RECORD_SPAN, Case, calls_for_sanction, timeout_length
+from bot.rules.policy.enforcement import RECORD_SPAN, Case, calls_for_sanction, grounds, timeout_length
 from bot.rules.policy.incoming import (
     SUMMARY_SIZE,
     assess,
@@ -67,6 +67,7 @@ __all__ = [
     "decide_report",
     "edit_effect",
     "erasure_date",
+    "grounds",
     "hold_at_sending",
     "is_fresh_edit",
     "is_late",

@@ -141,7 +141,7 @@ def decide(
         Hold.BURST: burst,
         Hold.BUDGET: over_budget,
         Hold.RISK: bool(finding.risks),
-        Hold.WATCHED: finding.category is Category.WATCHED,
+        Hold.WATCHED: bool(finding.watched),
         Hold.FORWARDED: context.forwarded,
         Hold.INDIRECT: context.source in (Source.APP, Source.FILE, Source.THREAD_NAME),
         Hold.DISMISSED_BEFORE: dismissed_before,

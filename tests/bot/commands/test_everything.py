@@ -47,7 +47,7 @@ async def test_the_tour_leaves_nothing_out(server: Server) -> None:
 async def test_members_see_only_their_commands_and_moderators_not_the_settings(server: Server) -> None:
     assert set(server.alice.available_commands(server.general)) == tour.FOR_MEMBERS - set(tour.MENUS)
     hidden = set(tour.commands(server)) - set(server.mod.available_commands(server.general))
-    assert {name.split()[0] for name in hidden} == {"setup", "settings"}
+    assert {name.split()[0] for name in hidden} == {"setup", "settings", "audit"}
 
 
 async def test_commands_refuse_members_even_when_a_server_unhides_them(server: Server) -> None:

@@ -77,7 +77,16 @@ async def test_alerts_go_to_their_own_channel_while_it_works(night: Server) -> N
     assert (len(pings(night, alarm)), len(pings(night))) == (1, 1)
 
 
+async def test_an_alert_in_a_public_channel_does_not_say_what_it_is_about(night: Server) -> None:
+    assert "Every member can read" in shown(await night.command("settings alerts", channel=night.general))
+    await night.say("I want to end it all")
+    (ping,) = pings(night, night.general)
+    assert "#1" in ping and "self-harm" not in ping
+
+
 async def test_setup_offers_alerts_and_says_why_a_ping_would_be_lost(new_server: Server) -> None:
+    for role in (new_server.bot_role, new_server.guild.default_role):
+        await new_server.grant(role, mention_everyone=False)
     offer = await new_server.set_up()
     assert [option.label for option in options(offer)] == ["Mods", "Admins"]
     chosen = await new_server.admin.select(offer.response.message, [str(new_server.mods.id)])

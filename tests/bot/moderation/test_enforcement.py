@@ -97,6 +97,30 @@ async def test_clear_and_confirmed_incidents_of_30_days_count_and_timeouts_grow(
     assert lengths[4:] == pytest.approx([timedelta(minutes=10), timedelta(hours=1)], abs=timedelta(seconds=1))
 
 
+async def test_a_victim_who_answers_a_deleted_insult_is_spared(strict: Server) -> None:
+    await strict.say(f"{strict.bob.mention} you idiot")
+    assert stands(strict, await strict.say("no, YOU idiot", strict.bob))
+    assert (strict.timed_out(strict.alice), strict.timed_out(strict.bob), strict.replies()) == (True, False, [])
+
+
+@pytest.mark.parametrize("how", ["file", "edit", "late edit"])
+async def test_neither_a_file_nor_an_edit_dodges_it(strict: Server, how: str) -> None:
+    if how == "file":
+        await strict.say("vermin", attachments=[("a.txt", b".")])
+    else:
+        message = await strict.say("clueless" if how == "edit" else "hello")
+        await strict.env.advance_time(700)
+        await strict.alice.edit(message, "vermin")
+    assert strict.timed_out(strict.alice)
+
+
+async def test_a_moderator_can_lengthen_parleys_timeout(strict: Server) -> None:
+    await strict.say("vermin")
+    await strict.press("1 day", message=await strict.press("Time out"))
+    (incident,) = await strict.incidents()
+    assert incident.timeout_until - incident.enforced_at > timedelta(hours=23)
+
+
 async def test_a_flood_is_one_timeout(strict: Server) -> None:
     for number in range(4):
         strict.env.backend.create_message(strict.general.id, strict.alice.id, f"idiot {number}")
@@ -106,7 +130,7 @@ async def test_a_flood_is_one_timeout(strict: Server) -> None:
 
 async def test_it_can_be_narrowed_to_a_kind_and_a_channel(server: Server) -> None:
     other = server.guild.create_text_channel("other")
-    await server.command("settings enforce", action="delete", after=1, attacks=False, channel=other)
+    await server.command("settings enforce", action="delete", after=1, hate=True, channel=other)
     spared = [await server.say("idiot", channel=other), await server.say("vermin")]
     await server.say("vermin", channel=other)
     assert [one.enforced_at is not None for one in await server.incidents()] == [False, False, True]
@@ -129,9 +153,12 @@ async def test_the_command_says_what_it_would_have_done_and_can_be_undone(server
     await server.press("Dismiss", message=server.cards[2])
     answer = await server.command("settings enforce", action="delete", after=2)
     assert "acted on **2 messages** from 1 member, of which moderators dismissed **1**" in shown(answer)
+    newer = await server.command("settings enforce", action="timeout")
+    assert "changed since" in shown(await server.press("Undo", server.admin, answer))
+    await server.press("Undo", server.admin, newer)
     await server.press("Undo", server.admin, answer)
     assert "Enforcement: **off**" in shown(await server.command("settings show"))
-    assert shown(await server.command("settings history")).count("set enforcement") == 2
+    assert shown(await server.command("settings history")).count("set enforcement") == 4
 
 
 async def test_nobody_can_grant_parley_a_power_that_they_lack(server: Server) -> None:

@@ -44,7 +44,7 @@ async def test_a_threads_name_is_checked_when_it_is_made_or_changed(server: Serv
     server.thread(server.general, "bob is an idiot")
     calm = server.thread(server.general, "plans")
     await server.env.settle()
-    assert len(server.cards) == 1 and "name of a thread" in shown(server.card)
+    assert len(server.cards) == 1 and "name of their thread" in shown(server.card)
     assert "Delete message" not in buttons(server.card)
     server.env.backend.edit_channel(calm.id, {"name": "they are vermin"})
     await server.env.settle()

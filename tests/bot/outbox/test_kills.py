@@ -45,7 +45,7 @@ async def kill_at_work(discord: Discord, bot: Process, servers: list[Server], ch
     await bot.kill()
 
 
-async def test_every_claimed_incident_ends_with_one_card_and_at_most_one_reply(
+async def test_every_flagged_message_ends_on_one_card_and_at_most_one_reply(
     site: Deployment, discord: Discord, database_url: str
 ) -> None:
     site.environment["PARLEY_DATABASE_URL"] = database_url
@@ -57,12 +57,21 @@ async def test_every_claimed_incident_ends_with_one_card_and_at_most_one_reply(
         else:
             await asyncio.sleep(chance.uniform(0, 3))
             await bot.kill()
+        await discord.say(chance.choice(servers), "You idiot.")  # While nothing is listening.
         discord.skipped += chance.choice(OUTAGES)
         bot = await (site.spawn("run") if chance.random() < 0.1 else site.start())
     await bot.says("Ready as")
     servers.append(await discord.join())
     await discord.say(servers[-1], "You idiot.")
-    await site.settle(bot, judged=1)
+    posted = {
+        id_ for server in servers for id_, one in discord.messages[server.general].items() if not one["author"]["bot"]
+    }
+
+    async def caught_up() -> bool:
+        return {id_ for (id_,) in await site.query(select(Incident.message_id))} == posted
+
+    await bot.until(caught_up, 60 + KILLS)
+    await site.settle(bot, judged=1, patience=60 + KILLS)
 
     incidents = await site.query(select(Incident.guild_id, Incident.message_id, Incident.reply_message_id))
     for guild_id, message_id, reply_id in incidents:

@@ -9,7 +9,7 @@ from bot.rules.settings import GuildSettings, Mode
 from bot.rules.states import ActionKind
 from bot.runtime.config import Config
 from bot.store.database import Database
-from bot.store.tables import Answer, Card, Incident, Meta, Stored
+from bot.store.tables import Answer, Card, Cursor, Incident, Meta, Stored
 from engine import Category, Sensitivity
 
 GUILD_ID = 2**63 - 1000
@@ -48,6 +48,7 @@ async def add_incident(database: Database, guild_id: int = GUILD_ID) -> Incident
             reviewed_at=datetime(2026, 1, 2, 3, 4, 5, 678901, UTC),
         )
         records.session.add_all([incident, Answer(**ids, member_id=2**61, chat=False)])
+        await records.session.merge(Cursor(guild_id=guild_id, channel_id=guild_id - 1, message_id=incident.message_id))
         await records.session.flush()
         records.note(incident, 2**60, "confirmed it")
         records.queue(ActionKind.NOTICE, incident, text=TEXT)

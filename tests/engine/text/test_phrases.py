@@ -29,6 +29,8 @@ def test_a_phrase_is_found_in_disguise(text):
     [
         ("carefree nitrogen", "free nitro", False),
         ("my pen is blue", "penis", False),
+        ("I got 455 points", "ass", False),
+        ("🅵🆁🅴🅴", "free", True),
         ("I like c", "c++", False),
         ("I like C++.", "c++", True),
         ("join discord.gg/abc", "discord.gg", True),
