@@ -69,6 +69,8 @@ async def _engine(settings: EngineSettings, replies: bool) -> AsyncIterator[Engi
 def _chunks(file: MessageFile, size: int, description: str) -> Iterator[list[FileMessage]]:
     """Its messages a chunk at a time, with a bar on standard error if that is a terminal."""
     console = Console(stderr=True)
+    if file.warning:
+        print(file.warning, file=sys.stderr)
     with Progress(
         console=console, transient=True, redirect_stdout=sys.stdout.isatty(), disable=not console.is_terminal
     ) as bar:

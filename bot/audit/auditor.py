@@ -1,15 +1,15 @@
 """Judges past messages, and keeps what a report needs of those that any sensitivity would flag."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from bot.rules import policy
 from bot.rules.context import Context
 from bot.rules.policy import Finding
-from bot.rules.settings import ChannelSettings, GuildSettings
-from bot.views.report import Item, certainty
+from bot.rules.settings import ENFORCEABLE, ChannelSettings, GuildSettings
+from bot.views.report import Item, certainty, named
 from engine import Engine, Message, Scores, Sensitivity, Turn, find_phrases
 
 MOST_SHOWN = 20_000
@@ -31,6 +31,10 @@ class Entry:
     key: Hashable
     history_keys: Sequence[Hashable]
     """Those of the entries in its message's history."""
+    origin: str = ""
+    """Where to find it, if there is no link."""
+    names: Mapping[int, str] = field(default_factory=dict)
+    """Of those whom it mentions."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +45,10 @@ class Found:
     provoked: bool
     item: Item | None
 
+    @property
+    def order(self) -> float:
+        return self.at.timestamp() if self.at else 0
+
 
 @dataclass
 class Auditor:
@@ -48,6 +56,8 @@ class Auditor:
     settings: GuildSettings
     found: list[Found] = field(default_factory=list)
     ticks: Counter[int | None] = field(default_factory=Counter)
+    unfit: set[str] = field(default_factory=set)
+    """How the messages begin that must not be shown, not even beside another."""
     _piled: set[Hashable] = field(default_factory=set)
 
     @property
@@ -64,8 +74,22 @@ class Auditor:
             watched, rules = find_phrases(message.text, self.settings.watched_phrases), self._rules(entry)
             found = {level: policy.assess(scores, replace(rules, sensitivity=level), watched) for level in Sensitivity}
             findings = {level: finding for level, finding in found.items() if finding}
+            if any(one.gravest.traits.hides_text for one in findings.values()):
+                self.unfit.add(named(message.text[:_LINE], {}))
             if findings and self._is_new(entry, scores):
                 await self._keep(entry, message, findings)
+
+    def items(self) -> list[Item]:
+        return [
+            replace(
+                item,
+                before=[line for line in item.before if line[1] not in self.unfit],
+                after=[line for line in item.after if line[1] not in self.unfit],
+                post=item.post * (item.post not in self.unfit),
+            )
+            for item in (one.item for one in sorted(self.found, key=lambda one: one.order))
+            if item
+        ]
 
     def forget_before(self, moment: datetime) -> datetime:
         """Gives the first whole tick from `moment` on, from which all that is left dates."""
@@ -100,22 +124,22 @@ class Auditor:
             entry.channel,
             entry.context.author_name,
             finding.gravest,
-            certainty(finding.level, bool(finding.risks), bool(finding.clear_risks)),
+            certainty(finding.level, bool(finding.risks), finding.gravest in ENFORCEABLE and bool(finding.clear_risks)),
             finding.score,
             link=entry.link,
-            note="pile-on" * finding.pile_on,
+            note=" · ".join(filter(None, ["pile-on" * finding.pile_on, entry.origin])),
         )
         if finding.gravest.traits.hides_text:
-            return replace(item, note="Hidden, given what it may be.")
+            return replace(item, text="Hidden, given what it may be.")
         kind = policy.wants_explanation(finding)
         words = await self.engine.explain(Message(message.text), kind) if kind else finding.watched
         return replace(
             item,
-            text=entry.context.text[:_TEXT],
+            text=named(entry.context.text[:_TEXT], entry.names),
             words=words,
-            before=[*map(_line, message.history[0 if finding.pile_on else -_BEFORE :])],
-            after=[*map(_line, message.after[:_AFTER])],
-            post=message.post[:_LINE],
+            before=_lines(message.history[0 if finding.pile_on else -_BEFORE :]),
+            after=_lines(message.after[:_AFTER]),
+            post=named(message.post[:_LINE], {}),
         )
 
 
@@ -129,5 +153,5 @@ def _after(entries: Sequence[Entry], index: int) -> tuple[Turn, ...]:
     )
 
 
-def _line(turn: Turn) -> tuple[str, str]:
-    return (turn.name or turn.author)[:40], turn.text[:_LINE]
+def _lines(turns: Sequence[Turn]) -> list[tuple[str, str]]:
+    return [((one.name or one.author)[:40], named(one.text[:_LINE], {})) for one in turns if one.text.strip()]

@@ -23,10 +23,13 @@ _BATCH = 256
 
 async def audit_files(paths: Sequence[Path], out: Path, settings: EngineSettings) -> str:
     """Gives a line that says what was written."""
+    paths = list({path.resolve(): path for path in paths}.values())
     _check_writable(out, paths)
     console = Console(stderr=True)
     with ExitStack() as stack:
         files = [stack.enter_context(open_messages(path)) for path in paths]
+        if not any(map(len, files)):
+            raise Refusal("There is no message to audit in that.")
         auditor = Auditor(await open_engine(settings, replies=False), GuildSettings(log_channel_id=0))
         bar = stack.enter_context(Progress(console=console, transient=True, disable=not console.is_terminal))
         task = bar.add_task("Auditing", total=sum(map(len, files)))
@@ -41,7 +44,11 @@ async def audit_files(paths: Sequence[Path], out: Path, settings: EngineSettings
             faults = (await auditor.engine.status()).faults
         finally:
             await auditor.engine.close()
-    report = report_of(auditor, "What Parley would have done", ["With its default settings.", *faults])
+    report = report_of(
+        auditor,
+        "What Parley would have done",
+        ["With its default settings.", *faults, *(file.warning for file in files if file.warning)],
+    )
     _write(out, render(report))
     return f"Wrote {out}: {counted(len(auditor.found), 'finding')} in {counted(auditor.ticks.total(), 'message')}."
 
@@ -71,7 +78,7 @@ def _entries(
             post_author_id=_number(message.post_author),
         )
         if message.text.strip():
-            yield Entry(message, context, channel, row.at, row.link, key, keys)
+            yield Entry(message, context, channel, row.at, row.link, key, keys, f"{name}, row {row.row}")
 
 
 def _number(name: str) -> int:

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from bot.audit.auditor import MOST_SHOWN, Auditor, Found
 from bot.rules import policy
@@ -13,24 +13,28 @@ from bot.views.report import Rate, Report
 from bot.views.text import counted
 from engine import Sensitivity
 
-_HOUR, _UNDATED = timedelta(hours=1), datetime.min.replace(tzinfo=UTC)
+_HOUR = timedelta(hours=1)
 
 
 def report_of(auditor: Auditor, title: str, notes: Sequence[str], days: float | None = None) -> Report:
     """`days` is how long a stretch was read. Without it, that is from the first message's day to the last's."""
-    span, found = auditor.span, sorted(auditor.found, key=lambda one: one.at or _UNDATED)
+    span, found = auditor.span, sorted(auditor.found, key=lambda one: one.order)
     undated = auditor.ticks[None]
     days = days or (span and (span[1].date() - span[0].date()).days + 1) or None
-    rates = [Rate(level, *_outcome(found, level, auditor.settings), None if undated else days) for level in Sensitivity]
+    rates = [
+        Rate(level, *_outcome(found, level, auditor.settings), None if undated > auditor.ticks.total() / 10 else days)
+        for level in Sensitivity
+    ]
     lines = [f"{counted(auditor.ticks.total(), 'message')}"]
     lines[0] += f", from {span[0]:%d %b %Y} to {span[1]:%d %b %Y} (UTC)." if span else "."
     if undated:
         lines.append(
-            f"{counted(undated, 'message has', 'messages have')} no date, or one whose day and month are unclear."
+            f"{counted(undated, 'message has', 'messages have')} no date, "
+            "or one whose day and month are unclear. Dates like 2026-03-31 are safe."
         )
     if len(found) > MOST_SHOWN:
         lines.append(f"Only the first {MOST_SHOWN:,} findings are listed and charted. The table counts them all.")
-    return Report(title, [*lines, *notes], [one.item for one in found if one.item], rates)
+    return Report(title, [*lines, *notes], auditor.items(), rates)
 
 
 def _outcome(found: Sequence[Found], level: Sensitivity, settings: GuildSettings) -> tuple[int, int]:

@@ -82,5 +82,6 @@ async def _entries(auditor: Auditor, messages: Sequence[discord.Message], first_
         if context.text.strip() and policy.may_flag(context, settings):
             keys, name = [one.message_id for one in heard.before], getattr(message.channel, "name", "")
             asked = replace(question(settings, context), to_parley=False)
-            entries.append(Entry(asked, context, name, message.created_at, message.jump_url, message.id, keys))
+            entry = Entry(asked, context, name, message.created_at, message.jump_url, message.id, keys)
+            entries.append(replace(entry, names={one.id: one.display_name for one in message.mentions}))
     return entries

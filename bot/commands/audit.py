@@ -50,9 +50,16 @@ async def _audit(interaction: Interaction, days: int, channel_id: int | None) ->
         return there and history.may_read(member_of(interaction), place)
 
     places = [place for place in await history.places(guild, settings, since, wanted) if wanted(place)]
-    if not (readable := [place for place in places if history.may_read(guild.me, place)]):
+    readable = [place for place in places if history.may_read(guild.me, place)]
+    closed = [
+        one for one in guild.text_channels if not history.may_read(guild.me, one) and channel_id in (None, one.id)
+    ]
+    notes = [
+        f"Parley may not read {counted(len(closed), 'channel')}. It needs View Channel and Read Message History."
+    ] * bool(closed)
+    if not readable:
         raise Refusal(
-            "There is nothing to read: no channel that you and Parley may both read has had a message lately."
+            " ".join(["No channel that you and Parley may both read has had a message in that time.", *notes])
         )
     auditor, shown_at = Auditor(bot.engine, settings), now
 
@@ -66,10 +73,10 @@ async def _audit(interaction: Interaction, days: int, channel_id: int | None) ->
         return utcnow() - now < TIME_TO_READ
 
     await tell(interaction, f"Reading {counted(len(readable), 'channel')}…")
-    outcome, notes = await read_back(auditor, readable, since, now, go_on), []
+    outcome = await read_back(auditor, readable, since, now, go_on)
     if outcome.since > since:
         notes.append(f"There was time only for the newest part, from {outcome.since:%d %b %Y, %H:%M} UTC on.")
-    if unread := [*outcome.unread, *(place for place in places if place not in readable)]:
+    if unread := outcome.unread:
         notes.append(f"Parley could not read {listed([f'#{place.name}' for place in unread], 5)}.")
     stretch = max((now - outcome.since) / timedelta(days=1), 1 / 144)
     report = report_of(auditor, f"What Parley would have done in {guild.name}", notes, stretch)

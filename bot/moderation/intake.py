@@ -97,7 +97,7 @@ class Intake:
 
     async def thread_missed(self, thread: discord.Thread) -> None:
         if not isinstance(thread.parent, discord.ForumChannel):
-            await self._persist(thread.guild.id, partial(self._pipeline.named, thread))
+            await self._persist(thread.guild.id, partial(self._pipeline.named, thread, missed=True))
 
     async def lull(self) -> None:
         """Return once live messages have no backlog."""

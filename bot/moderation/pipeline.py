@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import discord
-from discord.utils import utcnow
+from discord.utils import snowflake_time, utcnow
 from sqlalchemy import select, union
 
 from bot.guild import access
@@ -145,14 +145,16 @@ class Pipeline:
             said.pile_id = said.pile_id and context.message_id
         return True
 
-    async def named(self, thread: discord.Thread, settings: GuildSettings) -> None:
+    async def named(self, thread: discord.Thread, settings: GuildSettings, missed: bool = False) -> None:
         """Judge a thread's name. A new name is an edit of the old one."""
         owner = None
         with suppress(discord.NotFound):
             owner = thread.owner or await thread.guild.fetch_member(thread.owner_id)
         if owner and owner.bot:
             return
-        context = thread_context(thread, owner, settings)
+        context = replace(
+            thread_context(thread, owner, settings), missed_at=snowflake_time(thread.id) if missed else None
+        )
         async with self.database.read(thread.guild.id) as records:
             incident = await records.find(Incident, Incident.message_id == context.message_id)
         said = Said(context.message_id, Turn("", context.text), context.author_id, context.author_name, utcnow())

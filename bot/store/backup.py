@@ -14,7 +14,7 @@ from sqlalchemy import URL, Column, Connection, MetaData, NullPool, Table, creat
 from bot.runtime.config import Config
 from bot.runtime.errors import StartupError
 from bot.store import keys, schema
-from bot.store.tables import Action, Card, Stored
+from bot.store.tables import Action, Card, Guild, Stored
 
 BATCH = 1000
 SAFETY_COPY_LIFE = timedelta(days=30)
@@ -68,6 +68,7 @@ def restore(connection: Connection, config: Config, path: Path) -> Path | None:
     _skip_lost_ids(connection)
     for posting in (Card, Action):  # What was unsent then may have been sent since, so delivery must look first.
         connection.execute(update(posting).values(attempted_at=func.coalesce(posting.attempted_at, posting.created_at)))
+    connection.execute(update(Guild).values(watched_since=utcnow()))  # What came since has had its cards already.
     return safety
 
 

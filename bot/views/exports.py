@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bot.rules.states import Appeal
+from bot.rules.states import Appeal, ReplyState
 from bot.store.tables import Incident
 from bot.views import talk
-from bot.views.report import Item, certainty
+from bot.views.report import Item, certainty, named
 
 Row = dict[str, Any]
 
@@ -67,6 +67,7 @@ def item(incident: Incident, exported: Row) -> Item:
     """For the page, which holds no more of an incident than its `exported` row does."""
     withheld = exported["text_withheld"] or ("given what it may be" if incident.kind.traits.hides_text else "")
     notes = ["pile-on" * incident.finding.pile_on, "warned" * exported["warned"], "enforced" * exported["enforced"]]
+    notes.append("reply retracted" * (incident.reply_state is ReplyState.RETRACTED))
     notes.append(withheld and f"text hidden: {withheld.replace('_', ' ')}")
     found = Item(
         incident.created_at,
@@ -82,15 +83,15 @@ def item(incident: Incident, exported: Row) -> Item:
     )
     if withheld:
         return found
-    before, after = ([(line["name"], line["text"]) for line in lines] for lines in talk.around(incident))
+    before, after = ([(line["name"], named(line["text"], {})) for line in lines] for lines in talk.around(incident))
     return replace(
         found,
-        text=incident.text or "",
+        text=named(incident.text or "", {line["author_id"]: line["name"] for line in incident.talk or ()}),
         words=(incident.words or "").splitlines(),
         before=before,
         after=after,
-        post=incident.post or "",
-        reply=incident.reply_text or "" if incident.reply_message_id else "",
+        post=named(incident.post or "", {}),
+        reply=(incident.reply_text or "") * (incident.reply_state is ReplyState.SENT),
     )
 
 

@@ -4,7 +4,7 @@ import hashlib
 import re
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -62,6 +62,11 @@ def certainty(level: Sensitivity | None, has_risks: bool, clear_risk: bool) -> s
     if clear_risk or level is Sensitivity.LOW:
         return "clear"
     return "possible" if has_risks else CERTAINTY[level].lower() if level else ""
+
+
+def named(text: str, names: Mapping[int, str]) -> str:
+    """With mentions as a reader of the page can follow them."""
+    return re.sub(r"<@!?(\d{1,20})>", lambda mention: f"@{names.get(int(mention[1]), 'member')}", text)
 
 
 def describe_rates(rates: Sequence[Rate]) -> list[str]:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from engine.records.chat import FileMessage, in_conversation
 from engine.records.formats import rows
 from engine.records.record import Record
+from engine.records.times import day_comes_first, read_time
 from engine.types import EngineError
 
 __all__ = ["FileMessage", "MessageFile", "Record", "open_messages", "read_records"]
@@ -22,13 +23,27 @@ class MessageFile:
 
     def __init__(self, path: Path, name: str) -> None:
         self._path, self._name = path, name
-        self._count = sum(record.message is not None for record in rows(path, name))
+        self._count = 0
+        self._day_first: bool | None = None
+        times = list[str]()
+        for record in rows(path, name):
+            self._count += 1
+            self._day_first = day_comes_first(record.time) if self._day_first is None else self._day_first
+            if record.message.author and record.time:
+                times[1:] = [record.time]
+        first, last = ([read_time(time, self._day_first) for time in times] + [None, None])[:2]
+        self.warning = ""
+        """About a file that can be read, but not as well as it might be."""
+        if first and last and first > last:
+            self.warning = (
+                f"{name} has its newest rows first, so they are judged without their conversation. Sort it by time."
+            )
 
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[FileMessage]:
-        return in_conversation(rows(self._path, self._name))
+        return in_conversation(rows(self._path, self._name), self._day_first)
 
 
 @contextmanager

@@ -50,7 +50,8 @@ def _encoding(path: Path, name: str) -> str:
     readings = {encoding: str(one) for one in match for encoding in one.could_be_from_charset}
     found = next((encoding for encoding in _ENCODINGS if "\0" not in readings.get(encoding, "\0")), None)
     if found is None or (found == "utf_16" and not sample.startswith((codecs.BOM_LE, codecs.BOM_BE))):
-        raise EngineError(f"{name} is not a text file. Save it as CSV or JSON Lines, in UTF-8.")
+        cure = "Unpack it" if Path(name).suffix.lower() == ".zip" else "Save it as CSV or JSON Lines, in UTF-8"
+        raise EngineError(f"{name} is not a text file, or mixes encodings. {cure}.")
     return "utf_8_sig" if found == "utf_8" else found
 
 
@@ -59,6 +60,8 @@ def _rows(file: TextIO, name: str) -> Iterator[Record]:
     start = len(_START.match(head)[0])  # type: ignore[index]
     body, fenced = head[start:], "```" in head[:start]
     file.seek(0)
+    if re.match(r"<(!doctype )?html", body, re.IGNORECASE):
+        raise EngineError(f"{name} is a web page. Export the chat as JSON or CSV instead.")
     first_line = body.partition("\n")[0].strip()
     is_export = re.search(r'"messages"\s*:\s*\[', body) and not _is_row(first_line)
     if re.match(r'\[\s*[{"\]]', body) or (body.startswith("[") and suffix == ".json"):
@@ -70,7 +73,11 @@ def _rows(file: TextIO, name: str) -> Iterator[Record]:
             file, name, "messages.item" if is_export else "", _whereabouts(body) if is_export else {}, fenced
         )
     lines = _lines(file, name, fenced)
-    return _json_lines(lines, name) if suffix in _JSON or body.startswith("{") else _table(lines, name, suffix)
+    return (
+        _json_lines(lines, name)
+        if suffix in _JSON or re.match(r"""\{\s*["'}]""", body)
+        else _table(lines, name, suffix)
+    )
 
 
 def _is_row(line: str) -> bool:
@@ -163,7 +170,7 @@ def _table(lines: Iterator[str], name: str, suffix: str) -> Iterator[Record]:
         (start, separator)
         for start, line in enumerate(top)
         for separator in ",;\t|"
-        if _is_header(line.replace('"', "").split(separator), suffix, any(map(str.strip, top[:start])))
+        if _is_header(line.replace('"', "").split(separator), suffix, top[:start], top[start + 1 :])
     )
     start, separator = next(found, (0, ""))
     if separator:
@@ -174,11 +181,15 @@ def _table(lines: Iterator[str], name: str, suffix: str) -> Iterator[Record]:
     return (Record(f"{name}, line {number}", {"text": line.strip()}) for number, line in numbered if line.strip())
 
 
-def _is_header(cells: list[str], suffix: str, below_others: bool) -> bool:
-    """Among plain lines, someone may well have said "comment", or "text, don't call"."""
-    named = [cell.strip().lower() for cell in cells if may_be_text(cell)]
-    plausible = all(len(cell.split()) <= 3 for cell in cells) and (not below_others or named != ["comment"])
-    return bool(named) and (suffix in _TABLES or plausible)
+def _is_header(cells: list[str], suffix: str, above: list[str], below: list[str]) -> bool:
+    """Among plain lines, someone may well have said "message", or "text, don't call me after nine"."""
+    if not any(map(may_be_text, cells)) or suffix in _TABLES:
+        return any(map(may_be_text, cells))
+    # One word is a header only at the top, under one title, or under a block that a blank line ends.
+    written = [bool(line.strip()) for line in above]
+    on_top = sum(written) <= 1 or (not written[-1] and all(written[: sum(written)]))
+    stands_out = len(cells) > 1 or (on_top and (any(map(str.strip, below)) or not any(written)))
+    return stands_out and (len(cells) > 2 or all(len(cell.split()) <= 4 for cell in cells))
 
 
 def _cells(lines: Iterable[str], name: str, separator: str, skipped: int) -> Iterator[Record]:
@@ -191,7 +202,9 @@ def _cells(lines: Iterable[str], name: str, separator: str, skipped: int) -> Ite
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise EngineError(f"{place} has more cells than the header. Quote any text that holds {separator!r}.")
             if any(cell.strip() for cell in cells) and cells != header:
-                yield Record(place, fields_of(list(zip(header, cells, strict=False)), place))
+                if "text" not in (fields := fields_of(list(zip(header, cells, strict=False)), place)):
+                    raise EngineError(f"{place} has fewer cells than the header, and none for the text.")
+                yield Record(place, fields)
     except csv.Error as error:
         raise EngineError(
             f"{name}, line {skipped + reader.line_num} is not valid CSV: {error}. Check its quotes."

@@ -49,6 +49,10 @@ class Record:
             return str(author.get("nickname") or author.get("name") or author.get("username") or author.get("id") or "")
         return self.text("author")
 
+    @property
+    def time(self) -> str:
+        return str(self.fields.get("timestamp") or "")
+
     def _turns(self, name: str) -> tuple[Turn, ...]:
         """From a list of objects or of texts, which in a spreadsheet's cell is JSON, or else lines of `name: text`."""
         value = self.fields.get(name) or []

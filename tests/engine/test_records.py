@@ -52,6 +52,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, name, content):
         ("a.csv", 'text\n"never closed\n', "not valid CSV"),
         ("a.csv", "content,message\nhi,1\n", '"content" and "message" could each be the text'),
         ("a.json", '[{"text": "a"}, {"text": ', "not valid JSON after message 1"),
+        ("a.csv", "author,date,text\nann,hi\n", "line 2 has fewer cells"),
         ("a.xlsx", b"PK\x03\x04\x00\x00\x00", "not a text file"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2 is not JSON"),
         ("a.jsonl", '{"post": "a"}\n', 'line 1 has no "text"'),
@@ -114,7 +115,13 @@ def test_a_broken_conversation_is_named(tmp_path, fields, cause):
 
 
 def test_plain_lines_are_messages(tmp_path):
-    lines = ["[12:01] well, that went badly", 'she said "no"', "text me when you get there, ok"]
+    lines = [
+        "[12:01] well, that went badly",
+        'she said "no"',
+        "message",
+        "{hugs} all",
+        "text me when you get there, ok",
+    ]
     assert [record.message.text for record in read(tmp_path, "\n\n".join(lines) + "\n```\n", "a.txt")] == lines
 
 
@@ -154,9 +161,17 @@ def test_an_export_is_read_as_a_conversation(tmp_path):
         ("3/25/2026 10:00 AM", 25),
         ("04/03/2026", None),
         ("10:00", None),
+        ("46106.5", 25),
+        ("1774432800000", 25),
     ],
 )
 def test_a_date_is_read_unless_it_is_ambiguous(tmp_path, written, day):
     (path := tmp_path / "chat.csv").write_text(f"Author,Date,Content\nivy,{written},hi\n")
     with open_messages(path) as file:
         assert [one.at and one.at.day for one in file] == [day]
+
+
+def test_one_date_settles_the_order_for_all_and_a_backwards_file_is_named(tmp_path):
+    (path := tmp_path / "chat.csv").write_text("Author,Date,Content\nivy,13/03/2026,b\nivy,04/03/2026,a\n")
+    with open_messages(path) as file:
+        assert [one.at.day for one in file] == [13, 4] and "newest rows first" in file.warning

@@ -41,10 +41,10 @@ function line(className, name, ...text) {
 }
 
 function card(one) {
-  const title = [one.number && `#${one.number} ·`, one.certainty, one.title].filter(Boolean).join(" ");
+  const title = [one.number && `#${one.number} ·`, one.certainty, one.title, one.verdict && `· ${one.verdict}`].filter(Boolean).join(" ");
   const text = marked(one.text ?? "", one.words);
   const disguised = one.words && text.length === 1 && `from “${one.words.join("”, “")}”`;
-  const facts = [one.channel && `#${one.channel}`, one.at, one.score && `score ${one.score}`, disguised, one.note, one.verdict];
+  const facts = [one.channel && `#${one.channel}`, one.at, one.score && `score ${one.score}`, disguised, one.note];
   const about = element("p", "facts", facts.filter(Boolean).join(" · "));
   if (one.link) about.append(" · ", Object.assign(element("a", "", "Jump to message"), { href: one.link, target: "_blank" }));
   const before = one.before ?? [];

@@ -45,6 +45,13 @@ async def test_an_audit_reports_and_neither_acts_nor_stores(server: Server) -> N
     assert (await rows_of(server), len(server.log.history()), server.replies()) == (before, logged, [])
 
 
+async def test_what_is_unfit_to_show_is_no_other_findings_context(server: Server) -> None:
+    for text in ("clueless", "underage", f"{server.bob.mention} idiot"):
+        post(server, text)
+    page = server.attached(await server.command("audit", days=1))
+    assert b"underage" not in page and findings(page)[-1]["text"] == "@bob idiot"
+
+
 async def test_it_works_before_setup_and_reads_only_what_the_asker_may(new_server: Server) -> None:
     server = new_server
     manager = server.join("manager", server.guild.create_role("M", permissions=discord.Permissions(manage_guild=True)))
@@ -98,7 +105,7 @@ async def test_files_are_audited_as_conversations(tmp_path, monkeypatch) -> None
     assert "2 findings in 7 messages" in await files.audit_files([chat], tmp_path / "out.html", EngineSettings())
     pile, attack = findings((tmp_path / "out.html").read_bytes())
     assert (pile["note"], pile["before"][0], attack["at"], attack["channel"]) == (
-        "pile-on",
+        "pile-on · general, row 4",
         ["ivy", "my art"],
         "2026-01-02 10:00",
         "general",

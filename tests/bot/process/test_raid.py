@@ -13,10 +13,10 @@ from tests.support.rig.loopback import Discord
 from tests.support.rig.process import Process
 from tests.support.rig.world import Server, shown
 
-RAID = 10_000
+RAID = 2_600
 
 
-async def test_a_raid_is_bounded_counted_and_reported_while_other_servers_are_served(
+async def test_a_raid_is_bounded_counted_and_caught_up_with_while_other_servers_are_served(
     site: Deployment, discord: Discord, bot: Process, server: Server
 ) -> None:
     other, caught_up = await discord.join(), asyncio.Event()
@@ -35,14 +35,13 @@ async def test_a_raid_is_bounded_counted_and_reported_while_other_servers_are_se
     assert "Too many messages" in status and f"{RAID - SERVER_LIMIT:,} times" in status
 
     caught_up.set()
+    await bot.reaches(RAID - SERVER_LIMIT, "parley_messages_total", outcome="caught_up")
     await site.settle(bot, judged=SERVER_LIMIT + 1)
     assert await bot.stop() == 0
-    reported = re.findall(r"could not check ([\d,]+) message", "\n".join(discord.notices(server)))
-    assert sum(int(count.replace(",", "")) for count in reported) == RAID - SERVER_LIMIT
-    assert discord.notices(other) == []
+    assert discord.notices(server) == discord.notices(other) == []
 
     incidents = await site.query(select(Incident.message_id).where(Incident.guild_id == server.id))
     linked = Counter(re.findall(r"/(\d+)\)", "\n".join(map(shown, discord.cards(server)))))
     assert linked == {str(message_id): 1 for (message_id,) in incidents}
-    assert len(incidents) == SERVER_LIMIT // 20 > 5 * len(discord.cards(server))
+    assert len(incidents) == RAID // 20 > 5 * len(discord.cards(server))
     assert len(discord.replies(server)) < 5

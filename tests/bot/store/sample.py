@@ -65,12 +65,12 @@ async def fill(config: Config, incidents: int = 1) -> Incident:
 
 
 async def contents(config: Config) -> dict[str, list[dict[str, Any]]]:
-    """Every server's rows, decrypted. A restore sets `attempted_at`, so that is left out."""
+    """Every server's rows, decrypted. What a restore sets is left out."""
     database, found = await Database.open(config), {}
     try:
         async with database.sessions() as session:
             for table in set(Stored.metadata.sorted_tables) - {Meta.__table__}:
-                columns = (column for column in table.columns if column.name != "attempted_at")
+                columns = (column for column in table.columns if column.name not in ("attempted_at", "watched_since"))
                 rows = await session.execute(select(*columns).order_by(*table.primary_key))
                 found[table.name] = [dict(row) for row in rows.mappings()]
         return found
