@@ -28,6 +28,6 @@ def reply_rows(corpora: Corpora, names: Sequence[str], split: str) -> list[Row]:
 
 def _with_texts(corpora: Corpora, answers: Sequence[Row]) -> list[Row]:
     """These answer rows of the public corpora, which they name by key."""
-    names = sorted({row["corpus"] for row in answers})
+    names = filter(corpora.has, sorted({row["corpus"] for row in answers}))
     texts = {text_key(row["text"]): row["text"] for name in names for row in corpora.rows(name, "train")}
     return [row | {"text": texts[row["key"]]} for row in answers if row["key"] in texts]

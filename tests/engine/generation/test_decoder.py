@@ -110,7 +110,7 @@ def test_a_mixed_batch_equals_the_plain_loop_for_each_job(tiny_writer, reference
         Job([50, 51], seed=7, temperature_share=0.02),
         Job([70, 71, 72, 73], saliensim=True, seed=4),
         Job([80, 81, 82], guides=guides({"hope": 1, "polite": 1}, STRENGTHS), saliensim=True, seed=5),
-        Job([90, 91, 92], guides=guides({"fear": 2}, STRENGTHS), saliensim=True, seed=6),
+        *(Job([90 + n, 91, 92], guides=guides({"fear": 2}, STRENGTHS), saliensim=True, seed=6 + n) for n in range(6)),
     ]
     fast = [(sample.tokens, sample.backtracks) for [sample] in decoder.decode(jobs)]
     assert fast == [plain_decode(decoder, tiny_writer.prompter.pieces(), reference, job) for job in jobs]
