@@ -22,7 +22,7 @@ _HATES_SHARE = 0.6
 """Hate may use this much of a budget. Attacks get whatever it and the risks leave."""
 _RISK_BUDGET = 3e-4
 """For each risk. It is no bound: the rows are too few for one, and a few of them are real."""
-# Those corpora are milder than most servers, so no threshold falls below these logits. All were chosen on dev rows.
+# Those corpora are milder than most servers, so no threshold falls below these logits.
 _FLOORS = {AD_HOMINEM: (2.0, 0.3, -1.8), HATE: (1.8, -0.5, -1.3)}
 _CONVERSATION = {PUT_DOWN: 0.0, PLAYS: 0.0, PROTESTS: 0.0}
 _PUT_DOWN_GATE, _SCREENS_SAY = -2.5, 0.15
