@@ -10,9 +10,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
-import ijson
-from charset_normalizer import from_bytes
-
 from engine.records.record import Record, fields_of, may_be_text
 from engine.types import EngineError
 
@@ -39,6 +36,8 @@ def rows(path: Path, name: str) -> Iterator[Record]:
 
 def _encoding(path: Path, name: str) -> str:
     """Judged by the first part of the file that is more than ASCII text."""
+    from charset_normalizer import from_bytes  # The engine must import where there is only torch.
+
     with path.open("rb") as file:
         chunks = iter(partial(file.read, _SAMPLE), b"")
         sample = next((chunk for chunk in chunks if not chunk.isascii() or b"\0" in chunk), b"")
@@ -138,6 +137,8 @@ class _Utf8:
 
 def _document(file: TextIO, name: str, prefix: str, shared: dict[str, Any], fenced: bool) -> Iterator[Record]:
     """The values under `prefix`: an array's items, an export's messages, or objects that follow one another."""
+    import ijson  # The engine must import where there is only torch.
+
     number = 0
     try:
         for number, value in enumerate(ijson.items(_Utf8(file), prefix, multiple_values=True), 1):

@@ -3,8 +3,6 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from dateutil import parser
-
 _SIDE_BY_SIDE = re.compile(r"\s*(\d{1,2})([./-])(\d{1,2})\2")
 _DEFAULTS = (datetime(2001, 1, 1), datetime(2002, 2, 2))
 _EPOCH, _SPREADSHEET_EPOCH = datetime(1970, 1, 1), datetime(1899, 12, 30)
@@ -29,6 +27,8 @@ def read_time(text: str, day_first: bool | None) -> datetime | None:
 
 
 def _parsed(text: str, day_first: bool | None) -> datetime | None:
+    from dateutil import parser  # The engine must import where there is only torch.
+
     if re.fullmatch(r"\d{5}([.,]\d+)?", text):
         return _SPREADSHEET_EPOCH + timedelta(days=float(text.replace(",", ".")))
     if re.fullmatch(r"\d{10}(\d{3}|\.\d+)?", text):

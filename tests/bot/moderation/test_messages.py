@@ -190,6 +190,7 @@ async def test_a_dismissed_incident_reopens_only_if_an_edit_makes_it_worse(serve
 
 async def test_a_pin_is_not_an_edit(server: Server) -> None:
     message = await server.say("hello")
+    await server.run(lambda bot: bot.read_on())  # Otherwise the catch-up would judge it again.
     await server.restart()  # which empties the message cache
     await server.mod.set_pinned(message, True)
     assert len(server.engine.scored) == 1

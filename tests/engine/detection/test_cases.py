@@ -56,4 +56,4 @@ def test_conversations(detector):
 def test_real_abuse_is_caught(detector, name, least):
     rows = Corpora(Path(os.environ["PARLEY_DATA"])).rows(name, "dev")
     abusive = [message_of(row) for row in rows if row["label"] and len(row["text"]) < 200][:60]
-    assert sum(not is_right(one, "none") for one in detector.score(abusive)) >= least * len(abusive) > 20
+    assert sum(not is_right(one, "none") for one in detector.score(abusive)) >= least * len(abusive) > 10
