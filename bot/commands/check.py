@@ -11,11 +11,12 @@ from discord.app_commands import Range
 
 from bot.commands.common import ChannelOption, Interaction, guild_of, is_moderator, reading, settings_of, writing
 from bot.guild.authors import source_of, writer_of
+from bot.guild.history import is_checked
 from bot.guild.messages import build_context, lineage, without_own_mention
 from bot.moderation import edits, pipeline, review
 from bot.rules import policy
 from bot.rules.context import Context
-from bot.rules.states import Source, Status
+from bot.rules.states import Status
 from bot.runtime.errors import Refusal
 from bot.store import fingerprints
 from bot.store.tables import Incident
@@ -53,8 +54,7 @@ async def check(
 @app_commands.default_permissions(manage_messages=True)
 async def check_message(interaction: Interaction, message: discord.Message) -> None:
     context = await _context_of(interaction, message, roles=bool(settings_of(interaction).exempt_roles))
-    checked = source_of(message) and (context.source is not Source.WEBHOOK or settings_of(interaction).webhooks)
-    await _report_on(interaction, context, from_member=bool(checked))
+    await _report_on(interaction, context, from_member=is_checked(message, settings_of(interaction)))
 
 
 @app_commands.context_menu(name="Report message")

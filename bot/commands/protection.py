@@ -10,16 +10,17 @@ from discord.app_commands import Range
 from discord.utils import utcnow
 
 from bot.commands.common import ChannelOption, Interaction, change, explained, guild_of, reading, settings_of, writing
-from bot.commands.settings import MAX_PHRASES, group
+from bot.commands.phrases import WATCHED
+from bot.commands.settings import group
 from bot.guild import access
 from bot.guild.messages import lineage
 from bot.rules import policy
-from bot.rules.settings import ENFORCEABLE, Alerts, Enforcement, GuildSettings, Mode, Sanction
+from bot.rules.settings import ENFORCEABLE, Alerts, Enforcement, Mode, Sanction
 from bot.runtime.errors import Refusal
 from bot.store import cases
 from bot.views.controls import button, on_press, rows, tell
 from bot.views.settings import ALERTED, SANCTIONS, describe_alerts, describe_enforcement
-from bot.views.text import counted, fit_lines, plain
+from bot.views.text import counted, fit_lines
 
 
 @group.command()
@@ -162,36 +163,19 @@ def _obstacles(interaction: Interaction) -> list[str]:
 @app_commands.describe(phrase="Words that should get a card here, whatever else is said.")
 async def watch(interaction: Interaction, phrase: Range[str, 2, 100]) -> None:
     """Get a card, and no public reply, for a phrase. Disguised spellings count."""
-    phrase = " ".join(phrase.lower().split())
-
-    def edit(settings: GuildSettings) -> GuildSettings:
-        phrases = tuple(dict.fromkeys([*settings.watched_phrases, phrase]))
-        if not 1 <= len(phrase) <= 100 or len(phrases) > MAX_PHRASES:
-            raise Refusal(f"A server can watch {MAX_PHRASES} phrases, each of 2 to 100 characters.")
-        return settings.replace(watched_phrases=phrases)
-
-    await change(interaction, edit, f"put a watch on the phrase “{plain(phrase, 200)}”.")
+    await WATCHED.add(interaction, phrase, "put a watch on the phrase")
 
 
 @group.command()
 @app_commands.describe(phrase="One of the watched phrases.")
 async def unwatch(interaction: Interaction, phrase: Range[str, 1, 100]) -> None:
     """Stop watching for a phrase."""
-    phrase = " ".join(phrase.lower().split())
-
-    def edit(settings: GuildSettings) -> GuildSettings:
-        if phrase not in settings.watched_phrases:
-            raise Refusal("That is not one of the watched phrases.")
-        return settings.replace(watched_phrases=tuple(kept for kept in settings.watched_phrases if kept != phrase))
-
-    await change(interaction, edit, f"ended the watch on the phrase “{plain(phrase, 200)}”.")
+    await WATCHED.remove(interaction, phrase, "ended the watch on the phrase")
 
 
 @unwatch.autocomplete("phrase")
 async def _watched_phrases(interaction: Interaction, typed: str) -> list[app_commands.Choice[str]]:
-    settings = interaction.client.database.settings(interaction.guild_id)
-    phrases = settings.watched_phrases if settings else ()
-    return [app_commands.Choice(name=phrase, value=phrase) for phrase in phrases if typed.lower() in phrase][:25]
+    return WATCHED.choices(interaction, typed)
 
 
 @group.command()

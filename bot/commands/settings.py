@@ -19,6 +19,7 @@ from bot.commands.common import (
     rules_of,
     settings_of,
 )
+from bot.commands.phrases import ALLOWED
 from bot.commands.tone import CHANNEL
 from bot.rules.settings import CHECKS, GuildSettings, Mode, Scope
 from bot.runtime.errors import Refusal
@@ -26,10 +27,8 @@ from bot.store.tables import AuditEntry
 from bot.views.cards import history_line
 from bot.views.controls import tell
 from bot.views.settings import CHECK_NAMES, describe_caps, on_off, overview
-from bot.views.text import MODES, SENSITIVITIES, counted, fit_lines, place, plain
+from bot.views.text import MODES, SENSITIVITIES, counted, fit_lines, place
 from engine import AD_HOMINEM_TYPES, Kind, Sensitivity
-
-MAX_PHRASES = 100
 
 group = app_commands.Group(name="settings", description="Tune Parley for this server.", default_permissions=MANAGERS)
 
@@ -121,36 +120,19 @@ async def exempt(
 @app_commands.describe(phrase="Words that are harmless here, such as a nickname or an in-joke.")
 async def allow(interaction: Interaction, phrase: Range[str, 2, 100]) -> None:
     """Ignore a phrase. The rest of a message is still checked."""
-    phrase = " ".join(phrase.lower().split())
-
-    def edit(settings: GuildSettings) -> GuildSettings:
-        phrases = tuple(dict.fromkeys([*settings.allowed_phrases, phrase]))
-        if not 2 <= len(phrase) <= 100 or len(phrases) > MAX_PHRASES:
-            raise Refusal(f"A server can allow {MAX_PHRASES} phrases, each of 2 to 100 characters.")
-        return settings.replace(allowed_phrases=phrases)
-
-    await change(interaction, edit, f"allowed the phrase “{plain(phrase, 200)}”.")
+    await ALLOWED.add(interaction, phrase, "allowed the phrase")
 
 
 @group.command()
 @app_commands.describe(phrase="One of the allowed phrases.")
 async def disallow(interaction: Interaction, phrase: Range[str, 1, 100]) -> None:
     """Stop ignoring a phrase."""
-    phrase = " ".join(phrase.lower().split())
-
-    def edit(settings: GuildSettings) -> GuildSettings:
-        if phrase not in settings.allowed_phrases:
-            raise Refusal("That is not one of the allowed phrases.")
-        return settings.replace(allowed_phrases=tuple(kept for kept in settings.allowed_phrases if kept != phrase))
-
-    await change(interaction, edit, f"removed the allowed phrase “{plain(phrase, 200)}”.")
+    await ALLOWED.remove(interaction, phrase, "removed the allowed phrase")
 
 
 @disallow.autocomplete("phrase")
 async def _allowed_phrases(interaction: Interaction, typed: str) -> list[app_commands.Choice[str]]:
-    settings = interaction.client.database.settings(interaction.guild_id)
-    phrases = settings.allowed_phrases if settings else ()
-    return [app_commands.Choice(name=phrase, value=phrase) for phrase in phrases if typed.lower() in phrase][:25]
+    return ALLOWED.choices(interaction, typed)
 
 
 @group.command()

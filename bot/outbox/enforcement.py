@@ -13,7 +13,7 @@ from bot.guild.messages import lineage
 from bot.outbox import reply_states
 from bot.outbox.errand import Errand
 from bot.rules import policy
-from bot.rules.states import ActionKind, MessageState, Status
+from bot.rules.states import ActionKind, MessageState
 from bot.runtime.errors import Refusal
 from bot.store import cases
 from bot.store.records import Records
@@ -89,7 +89,5 @@ async def _time_out(records: Records, incident: Incident, member: discord.Member
 async def _timeouts(records: Records, incident: Incident) -> set[datetime]:
     """When each of its author's timeouts ends, of those that stand."""
     theirs = (Incident.guild_id == records.guild_id, *cases.of_member(incident.author_id))
-    ends = await records.session.scalars(
-        select(Incident.timeout_until).where(*theirs, Incident.status != Status.DISMISSED)
-    )
+    ends = await records.session.scalars(select(Incident.timeout_until).where(*theirs))
     return set(filter(None, ends))
