@@ -26,11 +26,16 @@ def split_of(key: str) -> str:
     return "dev" if bucket < 3 else "test" if bucket < 6 else "train"
 
 
+def written_files(folder: str = "*", name: str = "*") -> list[Path]:
+    return sorted(path for ending in ("jsonl", "jsonl.gz") for path in WRITTEN.glob(f"{folder}/{name}.{ending}"))
+
+
 def model_written(folder: str, split: str | None = None, name: str = "*") -> list[Row]:
     rows = []
-    for path in sorted((WRITTEN / folder).glob(f"{name}.jsonl")):
-        for row in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
-            key = f"{path.stem}/{row['group']}" if "group" in row else row.get("text", "")
+    for path in written_files(folder, name):
+        stored = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        for row in map(json.loads, stored.splitlines()):
+            key = f"{path.name.partition('.')[0]}/{row['group']}" if "group" in row else row.get("text", "")
             if split in (None, split_of(key)):
                 rows.append(row)
     return rows
@@ -46,7 +51,7 @@ class Corpora:
         """Of each file that has been read: the start of its SHA-256."""
 
     def model_written(self, folder: str, split: str | None = None, name: str = "*") -> list[Row]:
-        for path in (WRITTEN / folder).glob(f"{name}.jsonl"):
+        for path in written_files(folder, name):
             self._note(f"{folder}/{path.name}", path)
         return model_written(folder, split, name)[:: self._one_row_in]
 

@@ -18,7 +18,7 @@ from engine.training.loop import Course, Outcome, fit
 
 Labels = dict[str, tuple[float, float]]
 """A target and a weight for each head that a row teaches."""
-_MAX_WINDOWS = 4
+_MAX_WINDOWS, _ROW_TOKENS = 4, 24
 _SMOOTHING = 0.004
 _CPU_DEV_ROWS = 260
 """For each source that is scored."""
@@ -64,19 +64,33 @@ def make_batches(examples: Sequence[Example], tokenizer: Vocabulary, budget: int
     return batches
 
 
+def banded(batches: Sequence[Batch], bands: int) -> list[list[Batch]]:
+    """Steps that each hold a batch from every band of lengths. The few batches that are left over are dropped."""
+    if not 1 < bands <= len(batches):
+        return [[batch] for batch in batches]
+    size = len(batches) // bands
+    ordered = sorted(batches[: size * bands], key=lambda batch: -len(batch.examples))
+    shuffled = [random.sample(ordered[at : at + size], size) for at in range(0, len(ordered), size)]
+    return [list(step) for step in zip(*shuffled, strict=True)]
+
+
 def batch_logits(network: nn.Module, batch: Batch) -> torch.Tensor:
     """As when serving, an example's logit is the highest among its windows."""
     logits = network(pad(batch.rows, next(network.parameters()).device)).float()
     return logits.unflatten(0, (len(batch.examples), -1)).amax(1)
 
 
-def label_loss(network: nn.Module, heads: Sequence[str], batch: Batch) -> torch.Tensor:
-    """Summed over the labels of `heads`, which are the network's."""
+def _label_loss(network: nn.Module, heads: Sequence[str], batch: Batch) -> torch.Tensor:
     labels = [[example.labels.get(head, (0.0, 0.0)) for head in heads] for example in batch.examples]
     logits = batch_logits(network, batch)
     targets, weights = torch.tensor(labels, dtype=torch.float32, device=logits.device).unbind(-1)
     targets = targets.clamp(max=1 - _SMOOTHING)
     return functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
+
+
+def step_loss(network: nn.Module, heads: Sequence[str], step: Sequence[Batch], budget: int) -> torch.Tensor:
+    """Over the labels of `heads`, which are the network's, for about one row."""
+    return torch.stack([_label_loss(network, heads, batch) for batch in step]).mean() * _ROW_TOKENS / budget
 
 
 @dataclass(frozen=True)
@@ -98,8 +112,8 @@ def train_heads(network: nn.Module, tokenizer: Vocabulary, syllabus: Syllabus, c
     return fit(
         network,
         course,
-        lambda: make_batches(syllabus.one_pass(), tokenizer, budget),
-        lambda batch: label_loss(network, syllabus.heads, batch) * 24 / budget,
+        lambda: banded(make_batches(syllabus.one_pass(), tokenizer, budget), course.stage.bands),
+        lambda step: step_loss(network, syllabus.heads, step, budget),
         lambda: _dev_score(network, syllabus, dev_batches),
     )
 

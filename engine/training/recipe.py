@@ -22,6 +22,9 @@ class Stage:
     passes: int = Field(default=1, ge=1)
     """Over the data, for a stage without `steps`."""
     batch_tokens: int = Field(default=1024, ge=1)
+    bands: int = Field(default=1, ge=1)
+    """For a classifier: a step adds up this many batches, one from each band of lengths. With one batch a step, a
+    hundred short rows move the weights no further than five long ones."""
     rate: float = Field(default=0.0, ge=0)
     """It warms up to this, and decays to zero by the last step."""
     checks: int = Field(default=1, ge=1)

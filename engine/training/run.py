@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import torch
 
-from engine.corpora import WRITTEN, Corpora, open_corpora, text_key
+from engine.corpora import Corpora, open_corpora, text_key, written_files
 from engine.models.device import choose_device
 from engine.models.folders import FILES, Model, open_model, write_manifest
 from engine.tables import report
@@ -153,7 +153,7 @@ def _run_stage(
 
 def _fingerprint(recipe: Recipe, plan: Plan) -> str:
     """All but the stages that decides what a run makes. Progress under another fingerprint is not resumed."""
-    files = [*sorted(WRITTEN.rglob("*.jsonl")), *filter(Path.is_file, filter(None, [plan.rows]))]
+    files = [*written_files(), *filter(Path.is_file, filter(None, [plan.rows]))]
     hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in files]
     sizes = [(path.name, path.stat().st_size) for path in sorted(plan.data.rglob("*.jsonl.gz"))] if plan.data else []
     options = (plan.generator or plan.settings.generator, plan.augment, plan.posts, plan.settings.weights)

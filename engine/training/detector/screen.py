@@ -14,12 +14,12 @@ from engine.detection.windows import pad
 from engine.models.encoders.vocabulary import Vocabulary
 from engine.training.detector.augment import Augmenter
 from engine.training.detector.scenes import SCENES
-from engine.training.heads import Batch, Example, label_loss, make_batches
+from engine.training.heads import Batch, Example, banded, make_batches, step_loss
 from engine.training.loop import Course, Outcome, fit
 
 _FLOOR = -9.0
 _SHORT_CHARACTERS, _TAUGHT_ROWS = 120, 8000
-_SHARE, _LABEL_WEIGHT, _CHAT_WEIGHT = 0.5, 24, 5
+_SHARE, _CHAT_WEIGHT = 0.5, 5
 _HEAD_WEIGHTS = [{AD_HOMINEM: 1.0, HATE: 1.0, "sexual": 0.3, "minor": 0.1}.get(head, 0.5) for head in ALARMS]
 Taught = tuple[torch.Tensor, torch.Tensor]
 
@@ -70,19 +70,16 @@ def train_screen(
         with torch.no_grad():
             return tokens, judge(tokens)[:, : len(ALARMS)].float()
 
-    def batches() -> list[Taught | Batch]:
-        both: list[Taught | Batch] = [*taught, *make_batches(augmenter.one_pass(), tokenizer, budget)]
+    def batches() -> list[Taught | list[Batch]]:
+        labelled = banded(make_batches(augmenter.one_pass(), tokenizer, budget), course.stage.bands)
+        both: list[Taught | list[Batch]] = [*taught, *labelled]
         return random.sample(both, len(both))
 
-    def loss_of(batch: Taught | Batch) -> torch.Tensor:
-        return (
-            label_loss(screen, ALARMS, batch) * _LABEL_WEIGHT / budget
-            if isinstance(batch, Batch)
-            else _loss(screen, batch)
-        )
+    def loss_of(step: Taught | list[Batch]) -> torch.Tensor:
+        return step_loss(screen, ALARMS, step, budget) if isinstance(step, list) else _loss(screen, step)
 
     short = [example for example in augmenter.one_pass() if len(example.text) <= _SHORT_CHARACTERS]
     short = random.sample(short, min(len(short), _TAUGHT_ROWS))
-    taught = [teach(batch) for batch in make_batches(short + _splices(short), tokenizer, budget // 4)]
+    taught = [teach(batch) for batch in make_batches(short + _splices(short), tokenizer, budget * 3 // 4)]
     dev = [taught.pop() for _ in range(len(taught) // 30 + 1)]
     return fit(screen, course, batches, loss_of, lambda: -sum(_loss(screen, batch).item() for batch in dev) / len(dev))

@@ -21,7 +21,7 @@ class Source:
 
 
 SOURCES = {
-    "attack/cmv": Source(AD_HOMINEM, (1.0, 1.0), (0.7, 0.9)),
+    "attack/cmv": Source(AD_HOMINEM, (2.5, 2.5), (0.7, 0.9)),
     "attack/toxichat": Source(AD_HOMINEM, (0.5, 1.2), (0.25, 3.0)),
     "attack/convabuse": Source(AD_HOMINEM, (1.0, 1.0), (0.8, 3.0)),
     "attack/diasafety": Source(AD_HOMINEM, (0.3, 0.3), (0.3, 0.3)),

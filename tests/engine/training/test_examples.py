@@ -13,6 +13,7 @@ from engine.detection.outputs import AD_HOMINEM, HATE, PUT_DOWN
 from engine.training.detector import labels
 from engine.training.detector.overlap import overlapping, refuse_overlap
 from engine.training.detector.scenes import scene_examples
+from engine.training.heads import Batch, Example, banded
 
 
 def taught(name, row, relabelled):
@@ -31,6 +32,14 @@ def test_toxic_bert_sets_the_degree_of_a_doubtful_insult_and_never_of_hate():
     row = {"categories": ["attack", "hate"], "unsure": True}
     low, high = (labels.by_categories(row | {"teacher": {"insult": score}}, "text") for score in (0.0, 1.0))
     assert low[AD_HOMINEM][0] < 0.5 < high[AD_HOMINEM][0] and low[HATE] == high[HATE]
+
+
+def test_each_step_holds_short_middling_and_long_rows():
+    batches = [Batch([], [Example(f"{size} {copy}")] * size) for copy in range(4) for size in (90, 20, 4)]
+    steps = banded(batches, 3)
+    assert [[len(batch.examples) for batch in step] for step in steps] == [[90, 20, 4]] * 4
+    assert len({batch.examples[0].text for step in steps for batch in step}) == 12
+    assert banded(batches[:2], 3) == [[batches[0]], [batches[1]]]
 
 
 def test_a_mild_put_down_is_no_attack():

@@ -11,7 +11,7 @@ import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 
 from engine import EngineError
-from engine.corpora import WRITTEN
+from engine.corpora import WRITTEN, written_files
 from engine.detection.detector import Detector
 from engine.detection.outputs import SERVED
 from engine.generation.decoder import Job
@@ -48,7 +48,7 @@ def test_one_command_makes_every_model_and_records_how(parley, train, tmp_path):
     )
 
     read = {name for record in made.values() for name in record["data"]}
-    unread = {path.relative_to(WRITTEN).as_posix() for path in WRITTEN.rglob("*.jsonl")} - read
+    unread = {path.relative_to(WRITTEN).as_posix() for path in written_files()} - read
     assert unread == set()
 
     assert Detector.load(out, Precision(CPU)).faults == Writer.load(out, "", Precision(CPU)).faults == ()
