@@ -38,9 +38,10 @@ def report_of(auditor: Auditor, title: str, notes: Sequence[str], days: float | 
 
 
 def _outcome(found: Sequence[Found], level: Sensitivity, settings: GuildSettings) -> tuple[int, int]:
-    """Cards, and the public replies that `auto` would have made within the caps."""
+    """Cards, of which a burst shares one, and the public replies that `auto` would have made within the caps."""
     hour: deque[tuple[datetime, Found, Decision]] = deque(maxlen=2000)
     cards = replies = 0
+    summary: list[datetime] = []
     for one in (one for one in found if level in one.findings):
         situation = Situation(settings.caps)
         if one.at:
@@ -59,5 +60,11 @@ def _outcome(found: Sequence[Found], level: Sensitivity, settings: GuildSettings
         rules = replace(settings.rules(one.context.lineage), mode=Mode.AUTO, sensitivity=level)
         decision = policy.decide(one.context, one.findings[level], rules, situation, provoked=one.provoked)
         hour.extend([(one.at, one, decision)] if one.at else [])
-        cards, replies = cards + 1, replies + (decision.hold is None)
+        replies += decision.hold is None
+        if not (decision.summary and one.at):
+            cards += 1
+        elif summary and policy.joins_summary(one.at - summary[0], len(summary), still_open=len(summary)):
+            summary.append(one.at)
+        else:
+            cards, summary = cards + 1, [one.at]
     return cards, replies

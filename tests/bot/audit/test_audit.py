@@ -8,6 +8,7 @@ import discord
 import pytest
 
 from bot.audit import files
+from bot.rules.policy import BURST_SIZE
 from bot.runtime.errors import Refusal
 from engine import EngineSettings
 from tests.bot.commands.test_everything import rows_of
@@ -112,3 +113,11 @@ async def test_files_are_audited_as_conversations(tmp_path, monkeypatch) -> None
     )
     with pytest.raises(Refusal, match="one of the files"):
         await files.audit_files([chat], chat, EngineSettings())
+
+
+async def test_a_raid_counts_as_the_few_cards_that_it_would_have_made(server: Server) -> None:
+    for number in range(12):
+        post(server, "you idiot", author=server.join(f"raider{number}"))
+    result = await server.command("audit", days=1)
+    assert len(findings(server.attached(result))) == 12
+    assert f"**medium**: {BURST_SIZE}.0 cards" in shown(result)
