@@ -52,7 +52,7 @@ def written_examples(corpora: Corpora, lexicon: Lexicon, split: str) -> list[Exa
     examples = [*own_examples(corpora.model_written("detection", split), lexicon)]
     for row in corpora.model_written("messages", split):
         example = example_of(message_of(row), lexicon, MESSAGES)
-        examples.append(replace(example, labels=labels.by_categories(row, example.text), repeats=1.5))
+        examples.append(replace(example, labels=labels.by_categories(row, example.text), repeats=2.2))
     for row in corpora.model_written("mentions", split):
         if row["intent"] in _INTENTS:
             known, repeats = _INTENTS[row["intent"]]
