@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from sqlalchemy import select
 
+from bot.moderation.catch_up import BOUND
 from bot.store.tables import Incident
 from tests.support.rig.deployment import Deployment
 from tests.support.rig.loopback import Discord
@@ -19,6 +20,8 @@ KILLS = int(os.environ.get("PARLEY_KILLS", "4"))
 SEED = int(os.environ.get("PARLEY_KILL_SEED", "0"))
 OUTAGES = [timedelta(seconds=20), timedelta(seconds=20), timedelta(minutes=4), timedelta(hours=1)]
 """Within a nonce's life, past it, and past a reply's too."""
+IN_A_ROW = BOUND // max(OUTAGES) - 4
+"""Kills after which the bot is left to catch up. It lives for moments only, and reads back no further than `BOUND`."""
 
 
 async def kill_at_work(discord: Discord, bot: Process, servers: list[Server], chance: random.Random) -> None:
@@ -45,13 +48,30 @@ async def kill_at_work(discord: Discord, bot: Process, servers: list[Server], ch
     await bot.kill()
 
 
+async def catches_up(site: Deployment, bot: Process, servers: list[Server]) -> None:
+    messages = [site.discord.messages[server.general] for server in servers]
+    posted = {id_ for channel in messages for id_, one in channel.items() if not one["author"]["bot"]}
+
+    async def differences() -> set[int]:
+        return {id_ for (id_,) in await site.query(select(Incident.message_id))} ^ posted
+
+    async def none_differ() -> bool:
+        return not await differences()
+
+    with suppress(TimeoutError):
+        await bot.until(none_differ, 90)
+    assert await differences() == set()
+
+
 async def test_every_flagged_message_ends_on_one_card_and_at_most_one_reply(
     site: Deployment, discord: Discord, database_url: str
 ) -> None:
     site.environment["PARLEY_DATABASE_URL"] = database_url
     chance, bot = random.Random(SEED), await site.start()
     servers = [await discord.join() for _ in range(8)]
-    for _ in range(KILLS):
+    for kill in range(KILLS):
+        if kill % IN_A_ROW == IN_A_ROW - 1:
+            await catches_up(site, bot, servers)
         if "Ready as" in bot.output:
             await kill_at_work(discord, bot, servers, chance)
         else:
@@ -63,14 +83,7 @@ async def test_every_flagged_message_ends_on_one_card_and_at_most_one_reply(
     await bot.says("Ready as")
     servers.append(await discord.join())
     await discord.say(servers[-1], "You idiot.")
-    posted = {
-        id_ for server in servers for id_, one in discord.messages[server.general].items() if not one["author"]["bot"]
-    }
-
-    async def caught_up() -> bool:
-        return {id_ for (id_,) in await site.query(select(Incident.message_id))} == posted
-
-    await bot.until(caught_up, 60 + KILLS)
+    await catches_up(site, bot, servers)
     await site.settle(bot, judged=1, patience=60 + KILLS)
 
     incidents = await site.query(select(Incident.guild_id, Incident.message_id, Incident.reply_message_id))
