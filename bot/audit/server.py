@@ -11,8 +11,8 @@ from discord.utils import time_snowflake
 from bot.audit.auditor import Auditor, Entry
 from bot.guild.history import Place, Roles, is_checked
 from bot.guild.messages import build_context
+from bot.moderation.asking import question
 from bot.moderation.memory import Memory
-from bot.moderation.pipeline import question
 from bot.rules import policy
 from engine import MAX_HISTORY
 

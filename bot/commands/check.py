@@ -13,7 +13,7 @@ from bot.commands.common import ChannelOption, Interaction, guild_of, is_moderat
 from bot.guild.authors import source_of, writer_of
 from bot.guild.history import is_checked
 from bot.guild.messages import build_context, lineage, without_own_mention
-from bot.moderation import edits, pipeline, review
+from bot.moderation import asking, edits, review
 from bot.rules import policy
 from bot.rules.context import Context
 from bot.rules.states import Status
@@ -72,8 +72,8 @@ async def report_message(interaction: Interaction, message: discord.Message) -> 
         context, scores = await _context_of(interaction, message), Scores()
         if known is None:
             with suppress(EngineError):  # A report needs no model.
-                scores = await pipeline.score(interaction.client.engine, settings, context)
-        finding, talk = pipeline.assess(scores, settings, context), interaction.client.memory.recall(message).lines()
+                scores = await asking.score(interaction.client.engine, settings, context)
+        finding, talk = asking.assess(scores, settings, context), interaction.client.memory.recall(message).lines()
         async with writing(interaction) as records:
             incident = await review.report(records, context, finding, interaction.user.id, talk)
             edits.reported_since_edited(records, incident, context)
@@ -89,14 +89,14 @@ async def _context_of(interaction: Interaction, message: discord.Message, *, rol
 async def _report_on(interaction: Interaction, context: Context, *, from_member: bool = True) -> None:
     engine, settings = interaction.client.engine, settings_of(interaction)
     rules = settings.rules(context.lineage)
-    scores = await pipeline.score(engine, settings, context)
+    scores = await asking.score(engine, settings, context)
     lines = [
         f"> {plain(context.text, 500)}",
         _describe("Personal attack", scores.ad_hominem),
         _describe("Hate", scores.hate),
     ]
     lines += [f"Possible **{TITLES[CATEGORIES[risk]]}**" for risk in scores.risks]
-    finding = pipeline.assess(scores, settings, context)
+    finding = asking.assess(scores, settings, context)
     lines += [f"Holds the watched phrase “{plain(phrase, 100)}”" for phrase in (finding.watched if finding else ())[:3]]
     if finding and finding.level:
         message = Message(settings.without_allowed(context.text), context.post)
@@ -112,7 +112,7 @@ async def _report_on(interaction: Interaction, context: Context, *, from_member:
             f"**nothing**, {'as that is switched off' if switched_off else f'at {rules.sensitivity} sensitivity'}."
         )
     else:
-        provoked = await pipeline.provoked(engine, settings, context, finding)
+        provoked = await asking.provoked(engine, settings, context, finding)
         situation = policy.Situation(settings.caps, paused=settings.paused(discord.utils.utcnow()))
         async with reading(interaction) as records:
             known = await fingerprints.was_dismissed(records, context.text)

@@ -17,9 +17,6 @@ from bot.store.tables import Answer, Card, Incident
 from bot.views.text import TITLES
 from engine import Category
 
-MOST_LINES = 40
-"""Of the talk that one incident keeps."""
-
 
 async def open_incident(
     records: Records, context: Context, finding: Finding, decision: Decision, talk: Sequence[Line] = ()
@@ -62,15 +59,6 @@ async def open_incident(
     if decision.summary and finding.risks and not alerted and await _needs_notice(records, incident):
         point_at(records, incident, "Incident #{number}, on a summary card, needs a look now: possible {kind}.")
     return incident
-
-
-def extend_pile(records: Records, incident: Incident, lines: Sequence[Line]) -> None:
-    """Add what has been said in a pile-on since its card."""
-    known = {incident.message_id, *(line["message_id"] for line in incident.talk or ())}
-    new = [line for line in lines if line["message_id"] not in known]
-    if new and incident.text is not None and len(known) <= MOST_LINES:
-        incident.talk = sorted([*(incident.talk or ()), *new], key=lambda line: line["message_id"])
-        records.refresh_card(incident)
 
 
 def point_at(records: Records, incident: Incident, text: str) -> None:

@@ -11,53 +11,19 @@ from sqlalchemy import select, union
 
 from bot.guild import access
 from bot.guild.messages import build_context, lineage, text_of, thread_context
-from bot.moderation import banter, chat, edits, opening, review
+from bot.moderation import banter, chat, edits, opening, piles, review
+from bot.moderation.asking import assess, provoked, question, score
 from bot.moderation.memory import Heard, Memory, Said
 from bot.moderation.situation import read_situation
 from bot.rules import policy
 from bot.rules.context import Context, Line
 from bot.rules.policy import Finding
 from bot.rules.settings import GuildSettings
-from bot.rules.states import ActionKind, Hold, MessageState, ReplyState, Source, Status
+from bot.rules.states import ActionKind, Hold, MessageState, ReplyState, Source
 from bot.store import fingerprints
 from bot.store.database import Database
-from bot.store.records import Records
 from bot.store.tables import Incident
-from engine import Category, Engine, Message, Scores, Turn, find_phrases
-
-
-def question(settings: GuildSettings, context: Context) -> Message:
-    """What the engine is asked about a message."""
-    return Message(
-        settings.without_allowed(context.said_to_parley or context.text),
-        context.post,
-        context.to_parley,
-        context.speaker,
-        tuple(replace(turn, text=settings.without_allowed(turn.text)) for turn in context.history),
-        str(context.post_author_id or ""),
-    )
-
-
-async def score(engine: Engine, settings: GuildSettings, context: Context) -> Scores:
-    (scores,) = await engine.score([question(settings, context)])
-    return scores
-
-
-def assess(scores: Scores, settings: GuildSettings, context: Context) -> Finding | None:
-    watched = find_phrases(settings.without_allowed(context.text), settings.watched_phrases)
-    return policy.assess(scores, settings.rules(context.lineage), watched)
-
-
-async def provoked(engine: Engine, settings: GuildSettings, context: Context, finding: Finding) -> bool:
-    if not policy.may_be_provoked(context, finding):
-        return False
-    (scores,) = await engine.score([Message(settings.without_allowed(context.post))])
-    return policy.is_provoked(scores, settings.rules(context.lineage))
-
-
-async def _pile_among(records: Records, talk: Sequence[Line]) -> Incident | None:
-    among = records.select(Incident, Incident.message_id.in_([line["message_id"] for line in talk]))
-    return next((one for one in await records.all(among) if one.finding.pile_on and one.status is Status.OPEN), None)
+from engine import Category, Engine, Turn
 
 
 @dataclass(frozen=True)
@@ -106,7 +72,7 @@ class Pipeline:
         if finding:
             heard.said.flagged = finding.category is not Category.WATCHED and not finding.category.traits.needs_care
             heard.said.unfit_to_show = finding.gravest.traits.hides_text
-            if not finding.pile_on or heard.opens_pile(scores.pile_on) or await self._ends_pile(context, heard, scores):
+            if not finding.pile_on or await piles.needs_incident(self.database, guild.id, heard, scores.pile_on):
                 await self._open(context, heard, settings, finding, heard.lines(scores.pile_on))
         if chats and policy.wants_chat(context, scores, flagged=finding is not None):
             await chat.answer_mention(self.database, self.engine, context, scores, rules)
@@ -116,8 +82,8 @@ class Pipeline:
     ) -> None:
         is_provoked = heard.answers_abuse or await provoked(self.engine, settings, context, finding)
         async with self.database.write(context.guild_id) as records:
-            if finding.pile_on and (known := await _pile_among(records, talk)):  # From before a restart.
-                opening.extend_pile(records, known, [*talk, heard.said.line])
+            if finding.pile_on and (known := await piles.open_among(records, talk)):
+                piles.extend(records, known, [*talk, heard.said.line])
             elif await records.find(Incident, Incident.message_id == context.message_id) is None:
                 decision = policy.decide(
                     context,
@@ -132,18 +98,6 @@ class Pipeline:
                 if decision.grounds and records.settings.enforce.is_on and (context.edited or not context.late):
                     records.queue(ActionKind.ENFORCE, incident, due_at=utcnow() + self.banter_wait)
         heard.said.attack = question(settings, context) if policy.may_be_play(finding) else None
-
-    async def _ends_pile(self, context: Context, heard: Heard, scores: Scores) -> bool:
-        """Add a put-down to its pile-on's card. True if a moderator has dealt with that, so that a new one begins."""
-        async with self.database.write(context.guild_id) as records:
-            incident = await records.find(Incident, Incident.message_id == heard.said.pile_id)
-            if incident and incident.status is not Status.CONFIRMED:
-                opening.extend_pile(records, incident, [*heard.lines(scores.pile_on[-1:]), heard.said.line])
-        if incident is None or incident.status is not Status.CONFIRMED:
-            return False
-        for said in (*heard.before, heard.said):
-            said.pile_id = said.pile_id and context.message_id
-        return True
 
     async def named(self, thread: discord.Thread, settings: GuildSettings, missed: bool = False) -> None:
         """Judge a thread's name. A new name is an edit of the old one."""

@@ -80,8 +80,9 @@ def _scale(reader: Reader, corpora: Corpora, head: str, needed: dict[Sensitivity
 def calibrate(reader: Reader, corpora: Corpora) -> Calibration:
     """Measured as served: through the screen, in the served precision, with the highest logit among windows."""
     reserves = [[*map(message_of, corpora.rows(name, "reserve"))] for name in corpora.present(CHAT)]
-    gates = _gates(reader, [message for messages in reserves for message in messages[::4]])
-    say = _SCREENS_SAY if reader.converses else reader.calibration.screens_say
+    gates, say = reader.calibration.gates, reader.calibration.screens_say
+    if reader.converses:  # The table's gates do not suit an older screen.
+        gates, say = _gates(reader, [message for messages in reserves for message in messages[::4]]), _SCREENS_SAY
     reader = replace(reader, calibration=replace(reader.calibration, gates=gates, screens_say=say))
     ordinary = [reader.logits(messages) for messages in reserves]
     judged = [one for one in Category if one.traits.safety and one.traits.heads]
