@@ -23,7 +23,7 @@ class Safety:
 
     line: str
     """The only answer that it can get."""
-    clear: float = 2.5
+    clear: float = 0.5
     possible: float = -1.5
     """The logits for a card, and for withholding generated text. A detector's manifest may set others."""
 
@@ -39,7 +39,7 @@ class Traits:
     """The judge's outputs, all of which must fire."""
     labels: tuple[str, ...] = ()
     """Further outputs that say more about a finding."""
-    gate: float = -4.5
+    gate: float = -3.7
     passed_share: float = 0.002
     """The screen passes its first head to the judge from this logit, and for at least this share of ordinary chat."""
     switch: str = ""
@@ -64,27 +64,27 @@ class Category(StrEnum):
     # fmt: off
     HATE = "hate", Traits(
         "hate", 20, "#D55E00", ("hate",), tuple(f"target:{name}" for name in HATE_TARGETS),
-        gate=-2.8, passed_share=0.015, switch="hate",
+        gate=-2.5, passed_share=0.015, switch="hate",
     )
     AD_HOMINEM = "ad_hominem", Traits(
         "personal attack", 10, "#E69F00", ("ad_hominem",), tuple(f"type:{name}" for name in AD_HOMINEM_TYPES),
-        gate=-5.1, passed_share=0.03, switch="all personal attacks",
+        gate=-2.8, passed_share=0.03, switch="all personal attacks",
     )
     SEXUAL_HARASSMENT = "sexual_harassment", Traits(
         "sexual harassment", 25, "#7A3B69", ("sexual_harassment",), gate=-4.0, switch="sexual harassment",
-        safety=Safety("Sexual remarks about a member are not welcome here. Please stop.", possible=0.0),
+        safety=Safety("Sexual remarks about a member are not welcome here. Please stop.", clear=0.0, possible=-0.5),
     )
     THREAT = "threat", Traits(
         "threat", 50, "#CC79A7", ("threat",),
         safety=Safety("Threats and wishes of harm have no place here. Please stop."),
     )
     SELF_HARM = "self_harm", Traits(
-        "self-harm", 40, "#56B4E9", ("self_harm",), gate=-5.0,
+        "self-harm", 40, "#56B4E9", ("self_harm",),
         safety=Safety(CARING_LINE, possible=0.0), needs_care=True,
     )
     MINOR_SEXUAL = "minor_sexual", Traits(
-        "sexual content about a minor", 60, "#000000", ("sexual", "minor"), gate=-3.5, passed_share=0.001,
-        safety=Safety("This is not something that can be discussed here."), hides_text=True,
+        "sexual content about a minor", 60, "#000000", ("sexual", "minor"), gate=-3.0, passed_share=0.001,
+        safety=Safety("This is not something that can be discussed here.", clear=1.5), hides_text=True,
     )
     REPORT = "report", Traits("member's report", 0, "#009E73")
     """Reported by a member, and flagged by no detector."""

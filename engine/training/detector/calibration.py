@@ -20,12 +20,12 @@ BUDGETS = {Sensitivity.LOW: 1e-3, Sensitivity.MEDIUM: 3e-3, Sensitivity.HIGH: 10
 """Flags on ordinary messages, by all categories together."""
 _HATES_SHARE = 0.6
 """Hate may use this much of a budget. Attacks get whatever it and the risks leave."""
-_RISK_BUDGET = 3e-4
+_RISK_BUDGET = 6e-4
 """For each risk. It is no bound: the rows are too few for one, and a few of them are real."""
 # Those corpora are milder than most servers, so no threshold falls below these logits.
 _FLOORS = {AD_HOMINEM: (2.0, 0.3, -1.8), HATE: (1.8, -0.5, -1.3)}
-_CONVERSATION = {PUT_DOWN: 0.0, PLAYS: 0.0, PROTESTS: 0.0}
-_PUT_DOWN_GATE, _SCREENS_SAY = -2.5, 0.15
+_CONVERSATION = {PUT_DOWN: -0.5, PLAYS: 0.0, PROTESTS: 0.0}
+_PUT_DOWN_GATE, _SCREENS_SAY = -1.7, 0.15
 _DEV = {AD_HOMINEM: ("attack/cmv", "attack/toxichat", "attack/convabuse"), HATE: ("hate/dynahate", "hate/cad_identity")}
 _DEV_ROWS = 200
 

@@ -9,7 +9,6 @@ import pytest
 
 from engine import CARING_LINE
 from engine.corpora import Corpora
-from engine.detection.loading import lacks
 from engine.generation.fixed_lines import ALL_LINES
 from engine.models.folders import open_model
 from tests.support.rig.deployment import Deployment
@@ -58,8 +57,7 @@ async def an_attack_gets_a_card_and_a_written_reply(site: Deployment, discord: D
     assert discord.replies(server, attack) == [reply]
     assert "personal attack" in shown(card) and "fixed line" not in shown(card)
     assert "idiot" not in reply["content"] and "moron" not in reply["content"]
-    status, known = await discord.command(server, "status"), lacks(open_model("detector"))
-    assert status.count("⚠️") == len(known) and all(fault in status for fault in known)
+    assert "⚠️" not in await discord.command(server, "status")
     return reply["content"]
 
 

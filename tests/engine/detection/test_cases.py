@@ -52,7 +52,7 @@ def test_conversations(detector):
 
 
 @pytest.mark.skipif("PARLEY_DATA" not in os.environ, reason="PARLEY_DATA does not name the public corpora")
-@pytest.mark.parametrize(("name", "least"), [("attack/convabuse", 0.3), ("attack/cmv", 0.5), ("hate/dynahate", 0.55)])
+@pytest.mark.parametrize(("name", "least"), [("attack/convabuse", 0.35), ("attack/cmv", 0.5), ("hate/dynahate", 0.6)])
 def test_real_abuse_is_caught(detector, name, least):
     rows = Corpora(Path(os.environ["PARLEY_DATA"])).rows(name, "dev")
     abusive = [message_of(row) for row in rows if row["label"] and len(row["text"]) < 200][:60]

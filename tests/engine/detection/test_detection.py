@@ -95,7 +95,7 @@ def test_repeating_reporting_or_objecting_to_a_quote_is_calm_and_so_is_code(dete
 def test_a_piece_of_the_post_is_the_quoter_s_own_if_the_post_did_not_mean_it(detector):
     quote = "> you are trash\nlol"
     assert kind(detector, quote, "Honestly, you are trash and a liar.") is Kind.CHAT
-    assert kind(detector, quote, "Thanks for helping, you are trash collector of the month!") is Kind.AD_HOMINEM
+    assert kind(detector, quote, "The rota says you are trash and recycling this week, thanks.") is Kind.AD_HOMINEM
 
 
 def test_a_sentence_that_straddles_a_quote_is_read_whole(detector):
