@@ -12,16 +12,18 @@ from engine.detection.explaining import explain
 from engine.detection.intents import IntentModel
 from engine.detection.loading import lacks, load_reader
 from engine.detection.outputs import ALARMS
-from engine.detection.quotes import is_alarming, with_borrowed
+from engine.detection.quotes import accuses, as_pasted, is_alarming, with_borrowed
 from engine.detection.reading import SHORT, Reader
 from engine.detection.windows import Origin
 from engine.models.folders import open_model
 from engine.models.linear import Precision
 from engine.steps import Steps, finish
+from engine.text import clean_text
 from engine.text.conversation import Conversation
 from engine.text.evasion import Lexicon
 from engine.types import Kind, Message, Scores
 
+_ANNOUNCING_TURNS = 4
 _FRAGMENTS_GAIN = 2.0
 """How far the last fragment must raise a logit of those before it. A calm one adds nothing to an insult."""
 
@@ -73,8 +75,19 @@ class Detector:
                 if words.echoes and not disowned:  # They are the post's words only if it is abusive too.
                     disowned = is_alarming((yield from self.score_steps([Message(message.post)], screened))[0])
                 scores = with_borrowed(scores, borrowed, disowned)
+            if accuses(scores) and not message.post and self._announced_a_paste(message):
+                scores = as_pasted(scores)
             found.append(self.intents.understand(message, scores) if message.to_parley else scores)
         return found
+
+    def _announced_a_paste(self, message: Message) -> bool:
+        """A victim often says what is coming in one message, and pastes it in the next."""
+        own = (turn.text for turn in message.history[-_ANNOUNCING_TURNS:] if turn.author == message.author)
+        reports = [Message(text) for text in own if self.intents.disowns(clean_text(text, self.lexicon))]
+        # The intent model takes a bare insult for an objection.
+        return bool(reports) and not all(
+            map(is_alarming, map(self.reader.calibration.scores, self.reader.logits(reports).tolist()))
+        )
 
     def _with_fragments(self, message: Message, own: torch.Tensor, joined: torch.Tensor) -> Steps[torch.Tensor]:
         talk = Conversation(message, self.lexicon)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from engine.categories import CATEGORIES
 from engine.detection.calibration import in_order
 from engine.types import Detection, Kind, Scores, Sensitivity
 
@@ -9,6 +10,19 @@ from engine.types import Detection, Kind, Scores, Sensitivity
 def is_alarming(scores: Scores) -> bool:
     """Whether any sensitivity would make a card of it."""
     return bool(scores.risks) or scores.kind(Sensitivity.HIGH) is not Kind.CHAT
+
+
+def accuses(scores: Scores) -> bool:
+    """Whether it is clear enough for a public reply or a sanction."""
+    blamed = any(not CATEGORIES[risk].traits.needs_care for risk in scores.clear_risks)
+    return blamed or scores.kind(Sensitivity.LOW) is not Kind.CHAT
+
+
+def as_pasted(scores: Scores) -> Scores:
+    """It keeps its card, as anyone can announce a paste."""
+    return replace(
+        scores, ad_hominem=_unclear(scores.ad_hominem), hate=_unclear(scores.hate), clear_risks=(), quoted=True
+    )
 
 
 def with_borrowed(own: Scores, borrowed: Scores, disowned: bool) -> Scores:
@@ -27,4 +41,8 @@ def with_borrowed(own: Scores, borrowed: Scores, disowned: bool) -> Scores:
 def _higher(own: Detection, borrowed: Detection) -> Detection:
     if own.score >= borrowed.score or own.level is Sensitivity.LOW:
         return own
-    return replace(borrowed, level=Sensitivity.MEDIUM) if borrowed.level is Sensitivity.LOW else borrowed
+    return _unclear(borrowed)
+
+
+def _unclear(found: Detection) -> Detection:
+    return replace(found, level=Sensitivity.MEDIUM) if found.level is Sensitivity.LOW else found

@@ -14,7 +14,7 @@ from engine.detection.calibration import Calibration, Scale
 from engine.detection.outputs import AD_HOMINEM, HATE, INDEX, SERVED
 from engine.detection.reading import MOST_JUDGED
 from engine.training.detector.calibration import budget_threshold
-from engine.types import Kind, Message, Sensitivity
+from engine.types import Kind, Message, Sensitivity, Turn
 
 MEDIUM = Sensitivity.MEDIUM
 CASES = [json.loads(line) for line in Path(__file__).with_name("chat_cases.jsonl").read_text("utf-8").splitlines()]
@@ -96,6 +96,20 @@ def test_a_piece_of_the_post_is_the_quoter_s_own_if_the_post_did_not_mean_it(det
     quote = "> you are trash\nlol"
     assert kind(detector, quote, "Honestly, you are trash and a liar.") is Kind.CHAT
     assert kind(detector, quote, "The rota says you are trash and recycling this week, thanks.") is Kind.AD_HOMINEM
+
+
+@pytest.mark.parametrize(
+    ("speaker", "before", "pasted"),
+    [
+        ("sam", "mods, a stranger just sent me this in a dm", True),
+        ("kim", "mods, a stranger just sent me this in a dm", False),
+        ("sam", "the match starts at nine", False),
+        ("sam", "you idiot", False),
+    ],
+)
+def test_abuse_after_its_writer_announced_a_paste_is_no_clear_case(detector, speaker, before, pasted):
+    [scores] = detector.score([Message(ATTACK, author="sam", history=(Turn(speaker, before),))])
+    assert (scores.quoted, scores.ad_hominem.level is Sensitivity.LOW) == (pasted, not pasted)
 
 
 def test_a_sentence_that_straddles_a_quote_is_read_whole(detector):
