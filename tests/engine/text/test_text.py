@@ -38,7 +38,7 @@ seeded = settings(max_examples=150, derandomize=True, deadline=None)
         "уσυ αяє αη ι∂ισт",
         "YOᑌ ᗩᖇE ᗩᑎ IᗪIOT",
         "you are an id\u200aiot",
-        "you are an idoit",
+        "you are an idito",
         "youareanidiot",
         "you_are_an_idiot",
         "you. are. an. idiot",
