@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.categories import Category
-from engine.corpora import WRITTEN, Row, message_of, model_written, scene_messages
+from engine.corpora import Row, message_of, model_written, scene_messages, written_files
 from engine.detection.detector import Detector
 from engine.evaluation.figures import share
 from engine.evaluation.study import Study, Tables
@@ -55,7 +55,7 @@ def conversation_study(study: Study) -> Tables:
 def conversation_tables(detector: Detector, study: Study) -> Tables:
     sets = {
         path.stem: study.sample(model_written("conversations", study.split, path.stem))
-        for path in sorted((WRITTEN / "conversations").glob("*.jsonl"))
+        for path in written_files("conversations")
     }
     report(f"Scoring {sum(map(len, sets.values())):,} conversations")
     scored = {
